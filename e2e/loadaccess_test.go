@@ -92,7 +92,36 @@ func TestLoginWithoutControlNamesADataSource(t *testing.T) {
 	l.refuses("a.csv", table, `"data_source": "none"`, `no external data source "none"`)
 	l.method = job.MethodPolyBase
 	l.refuses("a.csv", table, `"reload": true`, "--data-source")
+	l.put("in/a.csv", "id\n1\n")
+	_, err := outcome[job.LoadResult](l.rig, l.start("Attach", `{"path": "in", "table": "dbo.Lake"}`))
+	require.ErrorContains(t, err, "--data-source")
+	require.NotContains(t, err.Error(), "--method", "attach has no other")
 	require.Len(t, l.query("SELECT name FROM sys.external_data_sources"), 3)
+}
+
+func TestLosingTheRaceForTheMasterKeyIsHarmless(t *testing.T) {
+	t.Parallel()
+	for workflow, input := range map[string]string{
+		"Load":   `{"files": "in", "table": "dbo.Copied", "create": true, "method": "polybase"}`,
+		"Attach": `{"path": "in", "table": "dbo.Lake"}`,
+		"Export": `{"query": "SELECT 1 AS id", "path": "out", "method": "cetas"}`,
+	} {
+		t.Run(workflow, func(t *testing.T) {
+			r := newRig(t, setup{level: "DW400c"})
+			r.put("in/a.csv", "id\n1\n")
+			// A rival makes the key after the job has looked for one.
+			rival := make(chan error, 1)
+			r.sandbox.Inject(sandbox.Fault{Match: "CREATE MASTER KEY", Except: "IF NOT EXISTS", Times: 1, Before: func() {
+				_, err := r.db.ExecContext(r.ctx, "CREATE MASTER KEY")
+				rival <- err
+			}})
+			result, err := outcome[struct{ Rows int }](r, r.start(workflow, "%s", input))
+			require.NoError(t, err)
+			require.Equal(t, 1, result.Rows)
+			require.Len(t, rival, 1)
+			require.NoError(t, <-rival)
+		})
+	}
 }
 
 func TestDryRunOfALoadChangesNothing(t *testing.T) {

@@ -40,3 +40,22 @@ func PolyBaseSource(ctx context.Context, session *warehouse.Session, settings co
 	}
 	return source, err
 }
+
+// CreateExternal runs the statements that make a job's external objects, which other jobs and batches may be doing too.
+// dataSource is the one that the job names, if any. otherMethod, if there is one, needs no CONTROL on the database.
+func CreateExternal(ctx context.Context, session *warehouse.Session, statements []string, dataSource, otherMethod string) error {
+	const masterKeyExists = 15578 // another session has made it since this one looked
+	for _, statement := range statements {
+		switch err := session.Exec(ctx, statement); {
+		case warehouse.IsDenied(err) && dataSource == "":
+			cure := "name a --data-source"
+			if otherMethod != "" {
+				cure += ", or use --method " + otherMethod
+			}
+			return fmt.Errorf("%w; a login without CONTROL on the database can %s", err, cure)
+		case err != nil && !warehouse.IsNumber(err, masterKeyExists):
+			return err
+		}
+	}
+	return nil
+}

@@ -12,9 +12,9 @@ import (
 
 	"sluice/internal/config"
 	"sluice/internal/engine"
+	"sluice/internal/job"
 	"sluice/internal/lake"
 	"sluice/internal/tsql"
-	"sluice/internal/warehouse"
 )
 
 // tidyTimeout bounds the dropping of objects, so that a job does not wait for a pool that is away. The next job drops the rest.
@@ -139,14 +139,9 @@ func (p *planner) takeWithOutlet(ctx context.Context) (err error) {
 		}
 	}()
 	p.source.Session.Conceal(p.storage)
-	for _, statement := range p.outlet.prepare(id, p.storage) {
-		const masterKeyExists = 15578 // another job has made it since this one looked
-		switch err := p.source.Session.Exec(ctx, statement); {
-		case warehouse.IsDenied(err) && p.request.Spec.DataSource == "":
-			return fmt.Errorf("%w; a login without CONTROL on the database can name a --data-source, or use --method stream", err)
-		case err != nil && !warehouse.IsNumber(err, masterKeyExists):
-			return err
-		}
+	statements := p.outlet.prepare(id, p.storage)
+	if err := engine.CreateExternal(ctx, p.source.Session, statements, p.request.Spec.DataSource, job.MethodStream); err != nil {
+		return err
 	}
 	return p.take(ctx)
 }

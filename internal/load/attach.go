@@ -68,7 +68,7 @@ func (e *Engine) Attach(ctx context.Context, text []byte, pin engine.Pin, meter 
 		}
 		return result, nil
 	}
-	if err := session.Exec(ctx, script...); err != nil {
+	if err := engine.CreateExternal(ctx, session, script, w.Source.Name, ""); err != nil {
 		_ = session.DropObjects(ctx, name, nil) // or else the next attach does
 		return result, err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"sluice/internal/engine"
 	"sluice/internal/job"
 	"sluice/internal/lake"
 	"sluice/internal/tsql"
@@ -189,18 +190,19 @@ func (w *work) statements(t *stagingTable, storage tsql.Storage, label string) (
 }
 
 // fill stages one table. It returns a doubt unless the table has every row, and every value is sure to convert exactly.
-func (w *work) fill(session *warehouse.Session, t *stagingTable, storage tsql.Storage, label string) (doubt string, _ error) {
+func (w *work) fill(session *warehouse.Session, t *stagingTable, storage tsql.Storage, label string) (doubt string, err error) {
 	prepare, read := w.statements(t, storage, label)
-	if err := session.Exec(w.ctx, prepare...); err != nil {
-		if w.polyBase() && w.Source.Name == "" && warehouse.IsDenied(err) {
-			err = fmt.Errorf("%w; a login without CONTROL on the database can name a --data-source, or use --method copy", err)
-		}
+	if w.polyBase() {
+		err = engine.CreateExternal(w.ctx, session, prepare, w.Source.Name, job.MethodCopy)
+	} else {
+		err = session.Exec(w.ctx, prepare...)
+	}
+	if err != nil {
 		return "", err
 	}
 	casts, _ := w.casts(t.Layout) // a layout that has none is rewritten
 	var found []int64
-	err := session.Exec(w.ctx, read...)
-	if err == nil {
+	if err = session.Exec(w.ctx, read...); err == nil {
 		found, err = session.Numbers(w.ctx, tsql.CheckStaged(t.Name, casts, label))
 	}
 	if t.files != nil && w.ctx.Err() == nil {
