@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"strconv"
-	"strings"
 	"time"
 
 	"sluice/internal/config"
@@ -58,13 +56,6 @@ func (o Outlet) destination(attempt string) tsql.CETAS {
 	return tsql.CETAS{Table: tsql.Name{o.object(attempt)}, Source: o.Source, Folder: o.folder(attempt), Format: o.Format, EmptyAsNull: o.AcceptDamage}
 }
 
-// epochBefore reads the epoch that precedes a separator. A name with none counts as the oldest.
-func epochBefore(name, separator string) int64 {
-	digits, _, _ := strings.Cut(name, separator)
-	epoch, _ := strconv.ParseInt(digits, 10, 64)
-	return epoch
-}
-
 // dropObjects removes objects over a login of its own, which outlives a cancel. Its statements take no slot.
 func (e *Engine) dropObjects(ctx context.Context, target engine.Target, prefix string, keep func(tsql.ObjectKind, string) bool) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
@@ -80,28 +71,13 @@ func (e *Engine) dropObjects(ctx context.Context, target engine.Target, prefix s
 // sweep removes the objects and the scratch files of an outlet and of all earlier ones, and warns of what it cannot.
 func (e *Engine) sweep(ctx context.Context, target engine.Target, store lake.Store, o Outlet) (warnings []string) {
 	err := e.dropObjects(ctx, target, o.Prefix, func(_ tsql.ObjectKind, name string) bool {
-		return epochBefore(name[len(o.Prefix):], "_") > o.Epoch
+		return engine.EpochOf(name[len(o.Prefix):]) > o.Epoch
 	})
-	if err = errors.Join(err, o.clearScratch(ctx, store)); err != nil {
+	if err = errors.Join(err, engine.ClearEpochs(ctx, store, o.Scratch, o.Epoch)); err != nil {
 		warnings = append(warnings, fmt.Sprintf("Some objects named %s… or files in %s could not be removed, and the next export to the path tries again: %.500s",
 			o.Prefix, o.Scratch, err))
 	}
 	return warnings
-}
-
-func (o Outlet) clearScratch(ctx context.Context, store lake.Store) error {
-	entries, err := store.List(ctx, o.Scratch)
-	// A listing shows neither empty folders nor the blocks of a file that the pool never finished.
-	epochs := map[int64]bool{o.Epoch: true}
-	for _, entry := range entries {
-		if epoch := epochBefore(entry.Name[len(o.Scratch)+1:], "/"); epoch < o.Epoch {
-			epochs[epoch] = true
-		}
-	}
-	for epoch := range epochs {
-		err = errors.Join(err, store.Clear(ctx, fmt.Sprintf("%s/%d", o.Scratch, epoch)))
-	}
-	return err
 }
 
 // checkCETAS refuses a job whose lake the pool cannot reach, or whose data it would damage.

@@ -78,7 +78,7 @@ func (e *Engine) Describe(ctx context.Context, req DescribeRequest) (string, err
 	if w.Warnings, err = w.sweep(session, w.run.Lease.Epoch-1, req.Label); err != nil {
 		return "", err
 	}
-	if err := w.clearScratch(w.run.Lease.Epoch - 1); err != nil {
+	if err := engine.ClearEpochs(ctx, w.store, w.scratch(), w.run.Lease.Epoch-1); err != nil {
 		return "", err
 	}
 	if err := w.describe(session, req.Label); err != nil {

@@ -2,8 +2,6 @@ package load
 
 import (
 	"fmt"
-	"path"
-	"strconv"
 	"strings"
 
 	"sluice/internal/engine"
@@ -13,19 +11,13 @@ import (
 
 const parked = "old" // ends the name of a table that has been swapped out
 
-// epochOf reads the epoch that a name or a path begins with.
-func epochOf(text string) int64 {
-	epoch, _ := strconv.ParseInt(text[:len(text)-len(strings.TrimLeft(text, "0123456789"))], 10, 64) // with none it is the oldest
-	return epoch
-}
-
 // sweep drops what the jobs up to an epoch made in the warehouse, and undoes a swap that one left half done.
 func (w *work) sweep(session *warehouse.Session, upTo int64, label string) (warnings []string, _ error) {
 	prefix := w.run.objects()
 	var old []string
 	// The replacement goes first, so that a late attempt has nothing to swap in.
 	err := session.DropObjects(w.ctx, prefix, func(_ tsql.ObjectKind, name string) bool {
-		later, isParked := epochOf(name[len(prefix):]) > upTo, strings.HasSuffix(name, "_"+parked)
+		later, isParked := engine.EpochOf(name[len(prefix):]) > upTo, strings.HasSuffix(name, "_"+parked)
 		if isParked && !later {
 			old = append(old, name)
 		}
@@ -42,7 +34,7 @@ func (w *work) sweep(session *warehouse.Session, upTo int64, label string) (warn
 		if err != nil {
 			return nil, err
 		}
-		swappedIn, err := session.Numbers(w.ctx, w.run.ledger(label).Totals(epochOf(name[len(prefix):]), id))
+		swappedIn, err := session.Numbers(w.ctx, w.run.ledger(label).Totals(engine.EpochOf(name[len(prefix):]), id))
 		switch {
 		case err != nil:
 		case id == "":
@@ -58,17 +50,4 @@ func (w *work) sweep(session *warehouse.Session, upTo int64, label string) (warn
 		}
 	}
 	return warnings, nil
-}
-
-// clearScratch removes the documents and the restaged files of the jobs up to an epoch.
-func (w *work) clearScratch(upTo int64) error {
-	entries, err := w.store.List(w.ctx, w.scratch())
-	cleared := map[int64]bool{}
-	for _, entry := range entries {
-		if epoch := epochOf(entry.Name[len(w.scratch())+1:]); err == nil && epoch <= upTo && !cleared[epoch] {
-			cleared[epoch] = true
-			err = w.store.Clear(w.ctx, path.Join(w.scratch(), fmt.Sprint(epoch)))
-		}
-	}
-	return err
 }
