@@ -90,6 +90,15 @@ func (c *Connections) Connect(ctx context.Context, target Target, label string) 
 	return w.Connect(ctx, label)
 }
 
+// ConnectWatched logs in for statements that may run for hours, and cuts a session whose answer is lost.
+func (c *Connections) ConnectWatched(ctx context.Context, target Target, label string) (*warehouse.Session, error) {
+	session, err := c.Connect(ctx, target, label)
+	if err == nil {
+		session.Watch(ctx, target.Pool)
+	}
+	return session, err
+}
+
 // Ping checks that a job's warehouse and lake both answer.
 func (c *Connections) Ping(ctx context.Context, target Target, lakeName string) error {
 	session, err := c.Connect(ctx, target, tsql.LabelPrefix+"check")

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"strconv"
@@ -9,6 +10,9 @@ import (
 
 	"sluice/internal/lake"
 )
+
+// Nonce makes a name unique to an attempt, so that one that is repeated, or wakes up late, disturbs no other.
+func Nonce() string { return strings.ToLower(rand.Text()[:16]) }
 
 // EpochOf reads the epoch that a name or a path begins with. One with none counts as the oldest.
 func EpochOf(name string) int64 {

@@ -46,7 +46,7 @@ func (e *Engine) Unload(ctx context.Context, req WriteRequest) (u Unloaded, err 
 		return u, err
 	}
 
-	u.Attempt = nonce()
+	u.Attempt = engine.Nonce()
 	to := req.Run.Outlet.destination(u.Attempt)
 	defer func() {
 		if err != nil {
@@ -127,7 +127,7 @@ func (e *Engine) Collect(ctx context.Context, req CollectRequest, meter *engine.
 	w := Written{Receipt: req.Unloaded.Attempt}
 	receipt, err := folder.Receipt(ctx, req.Run.Lease, w.Receipt)
 	if errors.Is(err, lake.ErrStagingLost) {
-		receipt, err = collect(req, newRoller(ctx, folder, head, req.WriteRequest, nonce(), meter))
+		receipt, err = collect(req, newRoller(ctx, folder, head, req.WriteRequest, engine.Nonce(), meter))
 	}
 	if err == nil || errors.Is(err, engine.ErrMismatch) {
 		_ = folder.Store.Clear(ctx, req.Run.Outlet.folder(w.Receipt)) // or else Finish does

@@ -73,10 +73,6 @@ func (e *Engine) counter(ctx context.Context, target engine.Target, head manifes
 	if target.Pool {
 		source.Label = label
 	}
-	session, err := e.Connect(ctx, target, label)
-	if err != nil {
-		return warehouse.Counter{}, err
-	}
-	session.Watch(ctx, target.Pool)
-	return warehouse.Counter{Session: session, Source: source}, nil
+	session, err := e.ConnectWatched(ctx, target, label)
+	return warehouse.Counter{Session: session, Source: source}, err
 }

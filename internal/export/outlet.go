@@ -108,7 +108,7 @@ func (p *planner) checkCETAS(ctx context.Context) error {
 
 // takeWithOutlet makes the job's objects first, so that a login that may not fails once, and leaves the path as it was.
 func (p *planner) takeWithOutlet(ctx context.Context) (err error) {
-	id := nonce()
+	id := engine.Nonce()
 	defer func() {
 		if err != nil {
 			_ = p.engine.dropObjects(ctx, p.request.Target, p.outlet.object(id), nil) // or else the next job does

@@ -2,10 +2,8 @@ package export
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"sluice/internal/engine"
@@ -17,9 +15,6 @@ const (
 	// cleanupTimeout bounds the removal of a failed attempt's files. What remains goes when the job ends.
 	cleanupTimeout = 10 * time.Second
 )
-
-// nonce names what belongs to one attempt.
-func nonce() string { return strings.ToLower(rand.Text()[:16]) }
 
 // Page returns one page of the partitions to write.
 func (e *Engine) Page(ctx context.Context, run Run, n int) ([]partition.Partition, error) {
@@ -81,7 +76,7 @@ func (e *Engine) Write(ctx context.Context, req WriteRequest, meter *engine.Mete
 	if err != nil {
 		return w, err
 	}
-	w.Receipt = nonce()
+	w.Receipt = engine.Nonce()
 	out := newRoller(ctx, folder, head, req, w.Receipt, meter)
 	defer func() {
 		if err != nil {

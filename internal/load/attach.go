@@ -49,7 +49,7 @@ func (e *Engine) Attach(ctx context.Context, text []byte, pin engine.Pin, meter 
 	}
 
 	prefix := fmt.Sprintf("%sattach_%.6x_", tsql.LabelPrefix, sha256.Sum256([]byte(w.Table.SQL())))
-	name, source := prefix+nonce(), w.Source
+	name, source := prefix+engine.Nonce(), w.Source
 	var script []string
 	if source.Name == "" {
 		source, script = tsql.CreateDataSource(name, storage)

@@ -46,11 +46,11 @@ func (e *Engine) Bulk(ctx context.Context, req BulkRequest, meter *engine.Meter)
 		return out, err
 	}
 	c := &copying{work: w, layout: b.Layout}
-	if c.session, err = e.connect(ctx, w.Target, req.Label); err != nil {
+	if c.session, err = e.ConnectWatched(ctx, w.Target, req.Label); err != nil {
 		return out, err
 	}
 	defer c.session.Close()
-	t := &stagingTable{Name: w.run.object(nonce()), Layout: b.Layout}
+	t := &stagingTable{Name: w.run.object(engine.Nonce()), Layout: b.Layout}
 	c.groups = w.columnGroups(t)
 	if err := c.session.Exec(ctx, w.createGroups(t.Name, c.groups)...); err != nil {
 		return out, err

@@ -6,11 +6,9 @@ package load
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"sluice/internal/config"
@@ -20,7 +18,6 @@ import (
 	"sluice/internal/manifest"
 	"sluice/internal/schema"
 	"sluice/internal/tsql"
-	"sluice/internal/warehouse"
 )
 
 // Engine runs the steps of loads with one worker's connections.
@@ -94,15 +91,6 @@ func (e *Engine) openBatch(ctx context.Context, run Run, stored Batch) (*work, b
 	return w, b, err
 }
 
-// connect logs in for statements that may run for hours. The caller closes the session.
-func (e *Engine) connect(ctx context.Context, target engine.Target, label string) (*warehouse.Session, error) {
-	session, err := e.Connect(ctx, target, label)
-	if err == nil {
-		session.Watch(ctx, target.Pool)
-	}
-	return session, err
-}
-
 // tag returns a label where statements can carry one.
 func (r Run) tag(label string) string { return map[bool]string{true: label}[r.Target.Pool] }
 
@@ -127,9 +115,6 @@ func (w *work) polyBase() bool { return w.Spec.Method == job.MethodPolyBase }
 
 func (w *work) bulk() bool { return w.Spec.Method == job.MethodBulk }
 
-// nonce makes a name unique to an attempt, so that one that is repeated, or wakes up late, disturbs no other.
-func nonce() string { return strings.ToLower(rand.Text()[:12]) }
-
 const documentFormat = 1
 
 type document[T any] struct {
@@ -143,7 +128,7 @@ func put[T any](w *work, content T) (id string, _ error) {
 	if err != nil {
 		return "", err
 	}
-	id = nonce()
+	id = engine.Nonce()
 	_, err = w.store.Put(w.ctx, w.folder()+"/"+id+".json", data, "")
 	return id, err
 }

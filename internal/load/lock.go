@@ -31,14 +31,14 @@ type Taken struct {
 // Take locks the table unless another job holds it. A second run finds the lock its own.
 func (e *Engine) Take(ctx context.Context, req TakeRequest) (Taken, error) {
 	run := req.Resolved.Run()
-	session, err := e.connect(ctx, run.Target, req.Label)
+	session, err := e.ConnectWatched(ctx, run.Target, req.Label)
 	if err != nil {
 		return Taken{}, err
 	}
 	defer session.Close()
 	ledger := run.ledger(req.Label)
 	const alreadyExists = 2714
-	if err := session.Exec(ctx, ledger.Create(nonce())); err != nil && !warehouse.IsNumber(err, alreadyExists) {
+	if err := session.Exec(ctx, ledger.Create(engine.Nonce())); err != nil && !warehouse.IsNumber(err, alreadyExists) {
 		return Taken{}, fmt.Errorf("cannot make the ledger %s: %w", ledger.Table, err)
 	}
 	for {
@@ -70,7 +70,7 @@ func (e *Engine) Describe(ctx context.Context, req DescribeRequest) (string, err
 		return "", err
 	}
 	w.Resolved, w.Job = req.Resolved, req.Job
-	session, err := e.connect(ctx, w.Target, req.Label)
+	session, err := e.ConnectWatched(ctx, w.Target, req.Label)
 	if err != nil {
 		return "", err
 	}
@@ -152,7 +152,7 @@ type FinishRequest struct {
 // Finish gives up the table and drops the job's objects, however the job went. It returns what the ledger says the
 // job added, which one that was cut short cannot know otherwise. A second run only reads that again.
 func (e *Engine) Finish(ctx context.Context, req FinishRequest) (added job.LoadResult, _ error) {
-	session, err := e.connect(ctx, req.Run.Target, req.Label)
+	session, err := e.ConnectWatched(ctx, req.Run.Target, req.Label)
 	if err != nil {
 		return added, err
 	}

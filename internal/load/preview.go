@@ -21,7 +21,7 @@ func (e *Engine) Preview(ctx context.Context, req DescribeRequest) (job.LoadResu
 		return job.LoadResult{}, err
 	}
 	w.Resolved, w.Job = req.Resolved, req.Job
-	session, err := e.connect(ctx, w.Target, req.Label)
+	session, err := e.ConnectWatched(ctx, w.Target, req.Label)
 	if err != nil {
 		return job.LoadResult{}, err
 	}

@@ -42,7 +42,7 @@ func (e *Engine) beginPublishing(ctx context.Context, req PublishRequest) (*publ
 		}
 		p.Tables, p.Files = append(p.Tables, s.Tables...), append(p.Files, s.Files...)
 	}
-	p.session, err = e.connect(ctx, w.Target, req.Label)
+	p.session, err = e.ConnectWatched(ctx, w.Target, req.Label)
 	return p, err
 }
 
@@ -144,7 +144,7 @@ func (e *Engine) Build(ctx context.Context, req PublishRequest) (built Built, er
 		return built, err
 	}
 	defer p.session.Close()
-	built.Name = p.run.object(nonce() + "_new")
+	built.Name = p.run.object(engine.Nonce() + "_new")
 	create, complete := p.Design.Create(built.Name)
 	if err := p.session.Exec(ctx, append([]string{create}, p.inserts(built.Name, p.Tables, p.ledger.Label)...)...); err != nil {
 		return built, err

@@ -62,7 +62,7 @@ func (e *Engine) Restage(ctx context.Context, req RestageRequest, meter *engine.
 		return out, err
 	}
 	w.meter = meter
-	r := receipt{Folder: w.folder() + "/" + nonce(), Files: b.Chunks[req.Chunk]}
+	r := receipt{Folder: w.folder() + "/" + engine.Nonce(), Files: b.Chunks[req.Chunk]}
 	for i := 0; i < len(r.Files) && out.Rejected <= w.Spec.MaxRejects; i++ {
 		f := &r.Files[i]
 		s := restaging{work: w, f: f, l: b.Layout, folder: r.Folder, number: i, rejects: w.rejectFile(req.Batch, req.Chunk, i, *f)}

@@ -91,7 +91,7 @@ func (e *Engine) Stage(ctx context.Context, req StageRequest) (out Staged, err e
 		}
 		out.Add(Staged{Warnings: receipts[i].Warnings})
 	}
-	attempt := nonce()
+	attempt := engine.Nonce()
 	s, err := w.arrange(b.Layout, receipts, attempt)
 	if err != nil {
 		return out, err
@@ -100,7 +100,7 @@ func (e *Engine) Stage(ctx context.Context, req StageRequest) (out Staged, err e
 	if err != nil {
 		return out, err
 	}
-	session, err := e.connect(ctx, w.Target, req.Label)
+	session, err := e.ConnectWatched(ctx, w.Target, req.Label)
 	if err != nil {
 		return out, err
 	}
