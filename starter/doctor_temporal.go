@@ -5,16 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/contrib/envconfig"
 
-	"sluice/internal/config"
 	"sluice/internal/doctor"
 	"sluice/internal/embedded"
 	"sluice/internal/engine"
@@ -27,19 +24,14 @@ const pollerSilence = 75 * time.Second
 // checkTemporal looks at the Temporal that connect would use, and reports whether that is an external one.
 // It runs no worker, which would carry on the jobs that stand still.
 func checkTemporal(ctx context.Context, r *doctor.Report) (external bool) {
-	profile, err := envconfig.LoadClientConfigProfile(envconfig.LoadClientConfigProfileOptions{})
-	if err == nil && profile.Address == "" && profile.APIKey == "" && profile.TLS == nil && cmp.Or(profile.Namespace, client.DefaultNamespace) == client.DefaultNamespace {
+	switch options, err := externalOptions(); {
+	case err != nil:
+		r.Fail("The Temporal settings: "+err.Error(), "Correct the TEMPORAL_* variables or the profile.")
+	case options == nil:
 		checkEmbedded(ctx, r)
 		return false
-	}
-	var options client.Options
-	if err == nil {
-		options, err = profile.ToClientOptions(envconfig.ToClientOptionsRequest{})
-	}
-	if err != nil {
-		r.Fail("The Temporal settings: "+err.Error(), "Correct the TEMPORAL_* variables or the profile.")
-	} else {
-		checkCluster(ctx, r, options)
+	default:
+		checkCluster(ctx, r, *options)
 	}
 	return true
 }
@@ -103,11 +95,6 @@ func checkEmbedded(ctx context.Context, r *doctor.Report) {
 		r.Pass("Embedded at %s, with its state in %s. Web UI: %s", found.Address, dir, found.UIURL)
 		r.Warn("The server and its worker will stop when the commands that now run have exited.", keep)
 	}
-}
-
-func embeddedDir() (string, error) {
-	home, err := config.Home()
-	return filepath.Join(home, "temporal"), err
 }
 
 // keepingUp lets the doctor tell a command that is there to keep the embedded server up from one that will soon exit.

@@ -41,23 +41,32 @@ type cluster struct {
 
 var quiet = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
 
-// connect uses the Temporal that the standard settings name, or else the embedded one.
-func connect(ctx context.Context) (*cluster, error) {
+// externalOptions returns the Temporal that the standard settings name, or nil if they name none.
+func externalOptions() (*client.Options, error) {
 	profile, err := envconfig.LoadClientConfigProfile(envconfig.LoadClientConfigProfileOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("the Temporal settings: %w", err)
+		return nil, err
 	}
 	if profile.Address == "" && profile.APIKey == "" && profile.TLS == nil && cmp.Or(profile.Namespace, client.DefaultNamespace) == client.DefaultNamespace {
-		return connectHome(ctx)
+		return nil, nil
 	}
 	options, err := profile.ToClientOptions(envconfig.ToClientOptionsRequest{})
+	return &options, err
+}
+
+// connect uses the Temporal that the standard settings name, or else the embedded one.
+func connect(ctx context.Context) (*cluster, error) {
+	options, err := externalOptions()
 	if err != nil {
 		return nil, fmt.Errorf("the Temporal settings: %w", err)
+	}
+	if options == nil {
+		return connectHome(ctx)
 	}
 	address := cmp.Or(options.HostPort, client.DefaultHostPort)
 	options.Logger = quiet
 	c := &cluster{namespace: cmp.Or(options.Namespace, client.DefaultNamespace), ui: cmp.Or(os.Getenv("SLUICE_UI_URL"), usualUI(address))}
-	if c.client, err = client.DialContext(ctx, options); err != nil {
+	if c.client, err = client.DialContext(ctx, *options); err != nil {
 		return nil, fmt.Errorf("cannot reach Temporal at %s: %w", address, err)
 	}
 	return c, nil
@@ -82,11 +91,16 @@ func connectHome(ctx context.Context) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	home, err := config.Home()
+	dir, err := embeddedDir()
 	if err != nil {
 		return nil, err
 	}
-	return embed(ctx, filepath.Join(home, "temporal"), cfg)
+	return embed(ctx, dir, cfg)
+}
+
+func embeddedDir() (string, error) {
+	home, err := config.Home()
+	return filepath.Join(home, "temporal"), err
 }
 
 // embed starts or joins the server whose state is in dir, and runs a worker if it is the first.
