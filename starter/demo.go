@@ -14,7 +14,9 @@ import (
 
 	"sluice/internal/config"
 	"sluice/internal/convert"
+	"sluice/internal/export"
 	"sluice/internal/job"
+	"sluice/internal/load"
 	"sluice/internal/sandbox"
 	"sluice/internal/schema"
 	"sluice/internal/tsql"
@@ -60,9 +62,13 @@ func demo(ctx context.Context) (err error) {
 	}
 	defer c.close()
 
+	spec, err := export.Check(demoJob)
+	if err != nil {
+		return err
+	}
 	p := demoJob.Partition
 	fmt.Printf("\n$ sluice export %s --path %s --column %s --by %s --from %s --until %s --timestamps int96\n", demoJob.Table, demoJob.Path, p.Column, p.By, p.From, p.Until)
-	if err := runExport(ctx, c, demoJob, output{}); err != nil {
+	if err := runExport(ctx, c, spec, output{}); err != nil {
 		return err
 	}
 	stats := pool.Stats()
@@ -86,7 +92,10 @@ func demo(ctx context.Context) (err error) {
 
 // loadBack loads the export into a table of its own, and compares that with the source.
 func loadBack(ctx context.Context, c *cluster, dsn string) error {
-	spec := job.Load{Files: demoJob.Path, Table: "dbo.EventsCopy", Create: true, Mode: job.ModeReplace}
+	spec, err := load.Check(job.Load{Files: demoJob.Path, Table: "dbo.EventsCopy", Create: true, Mode: job.ModeReplace})
+	if err != nil {
+		return err
+	}
 	fmt.Printf("\n$ sluice load %s %s --create --mode replace\n", spec.Files, spec.Table)
 	if err := runLoad(ctx, c, spec, output{}); err != nil {
 		return err

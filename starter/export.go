@@ -70,11 +70,8 @@ func exportFlags(command *cobra.Command) *job.Export {
 	return spec
 }
 
+// runExport takes a job that export.Check has returned.
 func runExport(ctx context.Context, c *cluster, spec job.Export, out output) error {
-	spec, err := export.Check(spec)
-	if err != nil {
-		return err
-	}
 	// Tomorrow the same words mean other days, and must not attach to this job.
 	today, err := export.Absolute(spec, time.Now())
 	if err != nil {

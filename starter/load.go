@@ -77,11 +77,8 @@ func filesAndTable(command *cobra.Command, args []string) error {
 	return nil
 }
 
+// runLoad takes a job that load.Check has returned.
 func runLoad(ctx context.Context, c *cluster, spec job.Load, out output) error {
-	spec, err := load.Check(spec)
-	if err != nil {
-		return err
-	}
 	s := submission[job.LoadResult]{workflow: job.LoadType, subject: spec.Table, title: spec.Title(), report: reportLoad}
 	return submit(ctx, c, s, spec, spec.Warehouse, spec.Lake, out)
 }

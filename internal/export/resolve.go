@@ -25,17 +25,21 @@ type Resolved struct {
 }
 
 // Check finds every mistake in a job that shows without a connection. It returns the job with its defaults filled in.
-func Check(spec job.Export) (job.Export, error) { return check(spec, time.Now()) }
+func Check(spec job.Export) (job.Export, error) {
+	spec, err := normalize(spec)
+	if err == nil {
+		_, err = Absolute(spec, time.Now())
+	}
+	return spec, err
+}
 
-func check(spec job.Export, now time.Time) (job.Export, error) {
+// normalize fills in a job's defaults, and checks all but its bounds.
+func normalize(spec job.Export) (job.Export, error) {
 	spec, err := spec.Normalized()
 	if err != nil {
 		return spec, err
 	}
 	if _, err := tsql.NewSource(spec.Table, spec.Query, spec.Where); err != nil {
-		return spec, err
-	}
-	if _, err := Absolute(spec, now); err != nil {
 		return spec, err
 	}
 	if spec.Path == "" {
@@ -100,7 +104,7 @@ func cleanPath(path string) (string, error) {
 func (e *Engine) Resolve(ctx context.Context, text []byte, pin engine.Pin, now time.Time) (Resolved, error) {
 	spec, err := job.Decode[job.Export](text)
 	if err == nil {
-		spec, err = check(spec, now)
+		spec, err = normalize(spec)
 	}
 	given := spec.Partition
 	if err == nil {
@@ -133,7 +137,7 @@ func (e *Engine) Resolve(ctx context.Context, text []byte, pin engine.Pin, now t
 		return r, engine.Invalid(fmt.Errorf("--method cetas needs a dedicated SQL pool, and %s is not one; use --method stream", target.Origin))
 	}
 	if spec.Table != "" {
-		name, _ := tsql.ParseName(spec.Table) // Check has parsed it
+		name, _ := tsql.ParseName(spec.Table) // normalize has parsed it
 		if name, err = session.Lookup(ctx, name); err != nil {
 			return r, err
 		}
