@@ -170,6 +170,9 @@ func TestExactlyTheMatchingFilesLoad(t *testing.T) {
 		l.put("delta/_delta_log/0.json", "{}")
 		l.put("delta/a.csv", "id\n1\n")
 		l.refuses("delta", table, "", "Delta table")
+		l.put("logs/a.csv", "id\n1\n")
+		l.put("logs/stock_delta_log/b.csv", "id\n2\n")
+		require.EqualValues(l, 2, l.load("logs", table).Files, "only a folder of that very name is Delta's")
 	})
 }
 

@@ -55,8 +55,8 @@ func (w *work) list() (files []lake.Entry, folder string, _ error) {
 	var passed, deltaTables []string
 	for _, entry := range entries {
 		name := strings.TrimPrefix(entry.Name[len(base):], "/")
-		if table, _, isLog := strings.Cut(entry.Name, "_delta_log/"); isLog {
-			deltaTables = append(deltaTables, table)
+		if table, _, isLog := strings.Cut("/"+entry.Name, "/_delta_log/"); isLog {
+			deltaTables = append(deltaTables, strings.TrimPrefix(table+"/", "/"))
 			continue
 		}
 		if w.inScratch(entry.Name) || !doublestar.MatchUnvalidated(glob, name) {
