@@ -200,6 +200,11 @@ func TestAttach(t *testing.T) {
 	}
 	_, err = attach("events", "dbo.Events")
 	require.ErrorContains(t, err, "was not made by attach")
+	l.put("events/stray.csv", "id\n1\n")
+	_, err = attach("events", "dbo.Other")
+	require.ErrorContains(t, err, "a pool would read them too")
+	_, err = attach("events/stray.csv", "dbo.Other")
+	require.ErrorContains(t, err, "must be a folder")
 	_, err = attach("events/*/*.parquet", "dbo.Other")
 	require.ErrorContains(t, err, "must be a folder")
 	_, err = l.tryLoad("events", "dbo.Lake")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strings"
 
 	"sluice/internal/engine"
@@ -90,18 +89,18 @@ func (w *work) attachedBefore(session *warehouse.Session, prefix string) (bool, 
 
 // attachable returns the folder's files and the columns to declare, if a pool can read them all as they are.
 func (w *work) attachable() (*group, schema.Schema, error) {
-	files, exported, err := w.find()
+	entries, folder, err := w.list()
 	if err != nil {
 		return nil, nil, err
 	}
-	listing, err := w.store.List(w.ctx, w.Spec.Files)
+	files, exported, err := w.find(entries, folder)
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(listing) == 0 || w.inScratch(w.Spec.Files) || strings.HasPrefix(w.settings.Scratch, w.Spec.Files+"/") {
+	if folder == "" || strings.HasPrefix(w.settings.Scratch, folder+"/") {
 		return nil, nil, refuse("%q must be a folder, with no scratch folder in it: an external table takes no pattern", w.Spec.Files)
 	}
-	if seen := len(slices.DeleteFunc(listing, func(e lake.Entry) bool { return !visible(e.Name[len(w.Spec.Files)+1:]) })); seen != len(files) {
+	if len(entries) != len(files) {
 		return nil, nil, refuse("%s holds files that its export's manifest does not name, and a pool would read them too; run sluice verify on it", w.Spec.Files)
 	}
 	groups, err := w.inspect(files)

@@ -25,13 +25,9 @@ type exported struct {
 	stale  map[string]bool // on their way in or out
 }
 
-// find returns the files that the job names. Those of a Sluice export are taken from its manifest, so that a partition
-// that is being swapped loads once. It also returns the columns of such exports.
-func (w *work) find() (files []file, columns schema.Schema, _ error) {
-	entries, folder, err := w.list()
-	if err != nil {
-		return nil, nil, err
-	}
+// find returns the files to read of those that list gave. Those of a Sluice export are taken from its manifest, so that
+// a partition that is being swapped loads once. It also returns the columns of such exports.
+func (w *work) find(entries []lake.Entry, folder string) (files []file, columns schema.Schema, _ error) {
 	exports := map[string]*exported{} // nil where there is none
 	exportAt := func(dir string) (x *exported, err error) {
 		x, known := exports[dir]

@@ -98,7 +98,7 @@ func (w *work) inspectFile(f *file) (l layout, dialect delimited.Dialect, err er
 	switch {
 	case strings.ContainsAny(f.Name, "*?[]{}%#,:"):
 		f.needs(l.lightest(), "has a name that a pool could take for a pattern or a URL")
-	case slices.ContainsFunc(strings.Split(f.Name, "/"), hidden):
+	case !visible(f.Name):
 		f.needs(l.lightest(), "has a name that a pool passes over")
 	}
 	return l, dialect, err

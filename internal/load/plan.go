@@ -88,7 +88,11 @@ func (e *Engine) Inspect(ctx context.Context, run Run, meter *engine.Meter) (Pla
 // plan returns the files to load with their columns matched, and the result so far.
 func (w *work) plan() ([]*group, job.LoadResult, error) {
 	result := job.LoadResult{Table: w.Table.String(), Method: w.Spec.Method, Why: w.Why}
-	found, exported, err := w.find()
+	entries, folder, err := w.list()
+	if err != nil {
+		return nil, result, err
+	}
+	found, exported, err := w.find(entries, folder)
 	if err != nil {
 		return nil, result, err
 	}
