@@ -55,7 +55,7 @@ linters:
             - {pkg: github.com/temporalio/ui-server, desc: only internal/embedded links the web UI}
         parquet:
           list-mode: lax
-          files: [$all, "!**/internal/parquet/**"]
+          files: [$all, "!**/internal/parquet/**", "!${base-path}/bench/**"]
           deny:
             - {pkg: github.com/parquet-go, desc: go through internal/parquet}
         driver:

@@ -20,6 +20,7 @@ lint:
 	.ci/run lint
 
 bench:
+	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./bench
 	go test -run '^$$' -bench . -benchtime 1x -timeout 90m ./e2e
 
 soak:

@@ -1,0 +1,79 @@
+//go:build linux
+
+package bench
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"sluice/internal/config"
+	"sluice/internal/engine"
+	"sluice/internal/export"
+	"sluice/internal/job"
+	"sluice/internal/manifest"
+	"sluice/internal/tsql"
+)
+
+const label = tsql.LabelPrefix + "bench"
+
+func (t trial) connections() *engine.Connections {
+	return &engine.Connections{Config: &config.Config{
+		Warehouses: map[string]config.Warehouse{job.DefaultName: {DSN: config.Secret(t.DSN)}},
+		Lakes:      map[string]config.Lake{job.DefaultName: {URL: config.Secret(t.Lake)}},
+	}}
+}
+
+// jobJSON adds the trial's settings to a job.
+func (t trial) jobJSON(keys map[string]string) json.RawMessage {
+	for key, value := range map[string]string{"transfer": t.Transfer, "compression": t.Compression} {
+		if value != "" {
+			keys[key] = value
+		}
+	}
+	text, _ := json.Marshal(keys) // strings always can be
+	return text
+}
+
+func (t trial) exportJob(path string) json.RawMessage {
+	return t.jobJSON(map[string]string{"table": tableNamed(t.Table).sql, "where": filter(t.Rows), "path": path})
+}
+
+func sluiceExport(_ context.Context, t trial) (stream, error) {
+	connections := t.connections()
+	return func(ctx context.Context, n int) (moved, error) {
+		return exportTo(ctx, connections, t, fmt.Sprint("stream", n))
+	}, nil
+}
+
+// exportTo takes the steps that the Export workflow takes for a table with one partition.
+func exportTo(ctx context.Context, connections *engine.Connections, t trial, path string) (moved, error) {
+	e := &export.Engine{Connections: connections}
+	resolved, err := e.Resolve(ctx, t.exportJob(path), engine.Pin{}, time.Now())
+	if err != nil {
+		return moved{}, err
+	}
+	plan, err := e.Plan(ctx, export.PlanRequest{Resolved: resolved, Self: manifest.Holder{WorkflowID: path}, Label: label})
+	if err != nil {
+		return moved{}, err
+	}
+	page, err := e.Page(ctx, plan.Run, 0)
+	if err != nil {
+		return moved{}, err
+	}
+	whole := page[0]
+	written, err := e.Write(ctx, export.WriteRequest{Run: plan.Run, Partition: whole.Name, Range: whole.Ranges[0], Label: label}, &engine.Meter{})
+	if err != nil {
+		return moved{}, err
+	}
+	uploaded, err := e.Upload(ctx, export.UploadRequest{Run: plan.Run, Partition: whole, Receipts: []string{written.Receipt}})
+	if err != nil {
+		return moved{}, err
+	}
+	finish := export.FinishRequest{Run: plan.Run, Succeeded: true}
+	if _, err := e.Finish(ctx, finish); err != nil {
+		return moved{}, err
+	}
+	return moved{uploaded.Rows, uploaded.Bytes}, e.Release(ctx, finish)
+}
