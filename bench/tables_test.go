@@ -13,7 +13,7 @@ import (
 type table struct {
 	name    string
 	sql     string
-	rows    int      // before they repeat
+	rows    int      // before they repeat: enough that Snappy, which looks back 64 KB, does not see it
 	columns []column // none for the sandbox's own sample
 	// The rows that a case's streams share. Slow cases move fewer, to take about as long.
 	many, few int64
@@ -26,7 +26,7 @@ type column struct {
 
 var (
 	mixed = table{name: "mixed", sql: "[dbo].[Events]", rows: 200_000, many: 20_000_000, few: 1_600_000}
-	wide  = table{name: "wide", sql: "[dbo].[Wide]", rows: 5000, many: 320_000, few: 48_000, columns: wideColumns()}
+	wide  = table{name: "wide", sql: "[dbo].[Wide]", rows: 20_000, many: 320_000, few: 48_000, columns: wideColumns()}
 	text  = table{name: "text", sql: "[dbo].[Text]", rows: 200, many: 6400, few: 1600, columns: []column{id, prose}}
 	// cell is empty in the sandbox. Its one row exists only as a recording.
 	cell = table{name: "cell", sql: "[dbo].[Cell]", columns: []column{{sql: "nvarchar(max)"}}}
