@@ -60,7 +60,7 @@ linters:
             - {pkg: github.com/parquet-go, desc: go through internal/parquet}
         driver:
           list-mode: lax
-          files: [$all, "!$test", "!**/internal/warehouse/**", "!**/internal/testenv/**"]
+          files: [$all, "!$test", "!**/internal/warehouse/**", "!**/internal/tds/**", "!**/internal/testenv/**"]
           deny:
             - {pkg: github.com/microsoft/go-mssqldb, desc: go through internal/warehouse}
         azure:
@@ -104,7 +104,7 @@ linters:
             - {pkg: sluice/, desc: imports point downward}
         layer-1:
           list-mode: lax
-          files: ["**/internal/partition/*.go", "**/internal/convert/*.go", "**/internal/embedded/*.go", "**/internal/metrics/*.go", "!$test"]
+          files: ["**/internal/partition/*.go", "**/internal/convert/*.go", "**/internal/tds/*.go", "**/internal/embedded/*.go", "**/internal/metrics/*.go", "!$test"]
           allow:
             - sluice/internal/config$
             - sluice/internal/job$
@@ -131,6 +131,7 @@ linters:
             - sluice/internal/datefmt$
             - sluice/internal/partition$
             - sluice/internal/convert$
+            - sluice/internal/tds$
             - sluice/internal/tsql$
           deny: *upward
         layer-4:

@@ -86,7 +86,11 @@ func (k contender) once(b *testing.B) cost {
 		k.run = inChild
 	}
 	got := k.run(b, k.trial)
-	require.Equal(b, k.Rows*int64(k.Streams), got.Rows, "rows")
+	if k.Program == "encode" { // which ends with a whole batch
+		require.GreaterOrEqual(b, got.Rows, k.Rows, "rows")
+	} else {
+		require.Equal(b, k.Rows*int64(k.Streams), got.Rows, "rows")
+	}
 	return got
 }
 

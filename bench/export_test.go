@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -34,6 +35,14 @@ func (t trial) jobJSON(keys map[string]string) json.RawMessage {
 	}
 	text, _ := json.Marshal(keys) // strings always can be
 	return text
+}
+
+// took checks that what was measured is the path that the trial names.
+func (t trial) took(route job.Route) error {
+	if want := cmp.Or(t.Transfer, job.TransferColumnar); route.Transfer != want {
+		return fmt.Errorf("the transfer was not %s: %+v", want, route)
+	}
+	return nil
 }
 
 func (t trial) exportJob(path string) json.RawMessage {
@@ -72,7 +81,8 @@ func exportTo(ctx context.Context, connections *engine.Connections, t trial, pat
 		return moved{}, err
 	}
 	finish := export.FinishRequest{Run: plan.Run, Succeeded: true}
-	if _, err := e.Finish(ctx, finish); err != nil {
+	result, err := e.Finish(ctx, finish)
+	if err = cmp.Or(err, t.took(result.Route)); err != nil {
 		return moved{}, err
 	}
 	return moved{uploaded.Rows, uploaded.Bytes}, e.Release(ctx, finish)

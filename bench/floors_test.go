@@ -6,7 +6,6 @@ import (
 	"context"
 	"io"
 	"math"
-	"slices"
 
 	"sluice/internal/job"
 	"sluice/internal/parquet"
@@ -51,21 +50,25 @@ func encode(ctx context.Context, t trial) (stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	var rows [][]schema.Value
+	batches := []*schema.Batch{schema.NewBatch(columns)}
 	err = session.Stream(ctx, source.query(int64(source.rows)), columns, func(row []schema.Value) error {
-		rows = append(rows, slices.Clone(row))
+		if batches[len(batches)-1].Append(row) {
+			batches = append(batches, schema.NewBatch(columns))
+		}
 		return nil
 	})
-	return func(context.Context, int) (moved, error) { return encodeRows(columns, rows, t.Rows) }, err
+	return func(context.Context, int) (moved, error) { return encodeBatches(columns, batches, t.Rows) }, err
 }
 
-func encodeRows(columns schema.Schema, rows [][]schema.Value, count int64) (moved, error) {
-	w, err := parquet.NewWriter(io.Discard, columns, job.TimestampsAuto, math.MaxInt64)
-	for n := 0; n < int(count) && err == nil; n++ {
-		err = w.Write(rows[n%len(rows)])
+func encodeBatches(columns schema.Schema, batches []*schema.Batch, count int64) (moved, error) {
+	w, err := parquet.NewWriter(io.Discard, columns, parquet.Options{Timestamps: job.TimestampsAuto, Target: math.MaxInt64})
+	var rows int64
+	for n := 0; rows < count && err == nil; n++ {
+		batch := batches[n%len(batches)]
+		rows, err = rows+int64(batch.Rows), w.Write(batch)
 	}
 	if err == nil {
 		_, err = w.Close()
 	}
-	return moved{rows: count}, err
+	return moved{rows: rows}, err
 }

@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -39,7 +40,7 @@ func sluiceLoad(ctx context.Context, t trial) (stream, error) {
 		for _, batch := range plan.Batches {
 			for chunk := range batch.Chunks {
 				staged, err := e.Bulk(ctx, load.BulkRequest{Run: plan.Run, Batch: batch, Chunk: chunk, Label: label}, &engine.Meter{})
-				if err != nil {
+				if err = cmp.Or(err, t.took(staged.Route)); err != nil {
 					return m, err
 				}
 				m.rows, m.parquetBytes = m.rows+staged.Rows, m.parquetBytes+staged.Bytes

@@ -12,6 +12,7 @@ import (
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 )
 
@@ -77,7 +78,7 @@ func (p *proxy) relay(client net.Conn) error {
 }
 
 func (c *connection) handle(kind, status byte, request io.Reader) error {
-	if kind == packetBulk {
+	if kind == packetBulk && c.bulkTable != "" {
 		return c.swallow(request)
 	}
 	payload, err := io.ReadAll(request)
@@ -97,7 +98,7 @@ func (c *connection) handle(kind, status byte, request io.Reader) error {
 }
 
 func (c *connection) answer(query string) (answered bool, _ error) {
-	if m := insertBulk.FindStringSubmatch(query); m != nil {
+	if m := insertBulk.FindStringSubmatch(query); m != nil && !strings.Contains(m[1], "_sample_") { // a job reads its sample back
 		c.bulkTable = m[1]
 		return true, c.reply(appendDone(nil, 0, 0))
 	}

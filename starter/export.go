@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"sluice/internal/export"
 	"sluice/internal/job"
@@ -53,6 +54,7 @@ func exportFlags(command *cobra.Command) *job.Export {
 	f.StringVar(&spec.Where, "where", "", "export only the rows that meet this SQL condition")
 	f.StringVar(&spec.Query, "query", "", "export this SELECT in place of TABLE")
 	f.StringVar(&spec.Timestamps, "timestamps", "", "auto (millis or micros), nanos, int96 or text (default auto)")
+	f.StringVar(&spec.Compression, "compression", "", "snappy, zstd (smaller, but a pool cannot read it) or gzip (default snappy)")
 	f.StringVar(&spec.Timezone, "timezone", "", "zone of the window, of today, and of a datetimeoffset's day (default UTC)")
 	f.StringVar(&spec.Method, "method", "", "stream (through a worker) or cetas (a dedicated pool writes the files) (default stream)")
 	f.StringVar(&spec.DataSource, "data-source", "", "with cetas: an existing external data source that holds the lake")
@@ -65,6 +67,7 @@ func exportFlags(command *cobra.Command) *job.Export {
 	f.BoolVar(&spec.Overwrite, "overwrite", false, "replace a different export that the path holds")
 	f.BoolVar(&spec.Prune, "prune", false, "remove partitions that are now empty in the source")
 	f.BoolVar(&spec.AllowChanges, "allow-changes", false, "accept a table that changes while it is read")
+	transferFlag(f, &spec.Transfer)
 	pacingFlags(f, &spec.Window, &spec.MaxParallel)
 	connectionFlags(f, &spec.Warehouse, &spec.Lake)
 	return spec
@@ -99,7 +102,18 @@ func reportExport(r job.ExportResult, succeeded bool, elapsed time.Duration) {
 	if more := r.Failed - len(r.Failures); more > 0 {
 		fmt.Printf("Failed: %d more.\n", more)
 	}
+	reportRoute(r.Route)
 	reportWarnings(r.Warnings)
+}
+
+func transferFlag(f *pflag.FlagSet, transfer *string) {
+	f.StringVar(transfer, "transfer", "", "auto, or driver to pass every row through go-mssqldb, which is slower (default auto)")
+}
+
+func reportRoute(route job.Route) {
+	if text := route.Sentence(); text != "" {
+		fmt.Println(text)
+	}
 }
 
 func reportPreview(r job.ExportResult) {

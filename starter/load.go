@@ -59,6 +59,7 @@ func loadFlags(command *cobra.Command) *job.Load {
 	f.Int64Var(&spec.BatchRows, "batch-rows", 0, "least rows in one stream of a bulk load (default 1048576)")
 	f.Int64Var(&spec.BatchFiles, "batch-files", 0, "most files in one batch (default 5000)")
 	f.StringVar(&spec.Timezone, "timezone", "", "zone of the window (default UTC)")
+	transferFlag(f, &spec.Transfer)
 	pacingFlags(f, &spec.Window, &spec.MaxParallel)
 	connectionFlags(f, &spec.Warehouse, &spec.Lake)
 	return spec
@@ -112,6 +113,7 @@ func reportLoad(r job.LoadResult, succeeded bool, elapsed time.Duration) {
 	if r.Rejected > 0 {
 		fmt.Printf("Rejected: %s, kept with the reasons in %s.\n", count(r.Rejected, "row"), r.Rejects)
 	}
+	reportRoute(r.Route)
 	reportWarnings(r.Warnings)
 }
 

@@ -22,6 +22,7 @@ import (
 	"sluice/internal/engine"
 	"sluice/internal/job"
 	"sluice/internal/version"
+	"sluice/internal/warehouse"
 	"sluice/workflows"
 )
 
@@ -131,6 +132,9 @@ func serve(f flags, logger *slog.Logger) error {
 		close(interrupt)
 	})
 	defer draining()
+	if err := warehouse.CheckDriver(); err != nil {
+		logger.Warn("Every row will pass through the driver, which is slower", "reason", err.Error())
+	}
 	logger.Info("Polling", "task_queue", job.TaskQueue, "warehouses", len(cfg.Warehouses), "lakes", len(cfg.Lakes),
 		"max_streams", f.MaxStreams, "version", version.String())
 	return worker.Run(interrupt)

@@ -183,6 +183,7 @@ func (l *loadState) count(s load.Staged) error {
 	l.Rows = max(l.Rows, l.RowsDone)
 	l.added.Rows, l.added.Files, l.added.Bytes = l.added.Rows+s.Rows, l.added.Files+s.Files, l.added.Bytes+s.Bytes
 	l.result.Restaged.Add(s.Restaged...)
+	l.result.Merge(s.Route)
 	l.result.Warnings = job.AddWarnings(l.result.Warnings, s.Warnings...)
 	l.explain()
 	if s.Rejected == 0 {

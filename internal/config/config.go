@@ -39,6 +39,8 @@ type Warehouse struct {
 	HeartbeatTimeout time.Duration
 	// NoRawSQL forbids a job's own SQL, its where and query, which would run with all the rights of the login.
 	NoRawSQL bool
+	// DriverOnly keeps every job off the columnar path.
+	DriverOnly bool
 }
 
 // Slots limits the concurrency slots in use, as a count or as a share of the warehouse's. The zero value is "auto".

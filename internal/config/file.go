@@ -63,6 +63,7 @@ func parseWarehouse(e entry) (Warehouse, error) {
 		"stall_timeout":     scalar(&w.StallTimeout, expand, asDuration(time.Millisecond)),
 		"heartbeat_timeout": scalar(&w.HeartbeatTimeout, expand, asDuration(minHeartbeatTimeout)),
 		"raw_sql":           scalar(&w.NoRawSQL, expand, asForbidden),
+		"transfer":          scalar(&w.DriverOnly, expand, asDriverOnly),
 	})
 	if err == nil && w.DSN == "" {
 		err = e.errorf("dsn is missing or empty")
@@ -101,6 +102,13 @@ func asForbidden(text string) (bool, error) {
 		return false, errors.New("must be true or false")
 	}
 	return text == "false", nil
+}
+
+func asDriverOnly(text string) (bool, error) {
+	if text = strings.ToLower(text); text != "auto" && text != "driver" {
+		return false, errors.New("must be auto or driver")
+	}
+	return text == "driver", nil
 }
 
 func asIdentity(text string) (string, error) {

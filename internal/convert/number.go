@@ -91,16 +91,23 @@ func outOfRange(to schema.Column) error { return fmt.Errorf("is out of the range
 
 // inRange checks the limits that a type has beyond its number of digits.
 func inRange(v schema.Value, to schema.Column) bool {
-	lo, hi := to.KeyRange()
-	switch to.Type {
-	case "decimal":
+	if to.Type == "decimal" {
 		return true
-	case "bit":
-		lo, hi = 0, 1
-	case "smallmoney":
-		lo, hi = math.MinInt32, math.MaxInt32
 	}
+	lo, hi := limits(to)
 	return v.High == v.Int>>63 && v.Int >= lo && v.Int <= hi
+}
+
+// limits returns the range of a bit, an integer or an unscaled amount of money.
+func limits(to schema.Column) (lo, hi int64) {
+	switch to.Type {
+	case "bit":
+		return 0, 1
+	case "smallmoney":
+		return math.MinInt32, math.MaxInt32
+	default:
+		return to.KeyRange()
+	}
 }
 
 func betweenNumbers(from, to schema.Column) Func {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/traditionalchinese"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"sluice/internal/schema"
 )
@@ -29,7 +30,8 @@ var codePages = map[int]encoding.Encoding{
 	1258: charmap.Windows1258, 65001: unicode.UTF8,
 }
 
-func fitText(to schema.Target) (Func, error) {
+// measurer returns a function that gives a text's length as a column counts it, or says why the column cannot hold it.
+func measurer(to schema.Target) (func(text string) (int, error), error) {
 	var encoder *encoding.Encoder
 	if to.Narrow() {
 		page, ok := codePages[to.CodePage]
@@ -38,26 +40,39 @@ func fitText(to schema.Target) (Func, error) {
 		}
 		encoder = page.NewEncoder()
 	}
+	var in, stored []byte
+	return func(text string) (_ int, err error) {
+		if !utf8.ValidString(text) {
+			return 0, errors.New("is not valid UTF-8")
+		}
+		length := Units(text)
+		if ascii := length == len(text); encoder == nil || ascii {
+			return length, nil
+		}
+		if len(text) > schema.LongValue {
+			defer func() { in, stored = nil, nil }()
+		}
+		in = append(in[:0], text...)
+		if stored, _, err = transform.Append(encoder, stored[:0], in); err != nil {
+			return 0, fmt.Errorf("has a character that code page %d of %s lacks", to.CodePage, to.SQL())
+		}
+		return len(stored), nil
+	}, nil
+}
+
+func fitText(to schema.Target) (Func, error) {
+	measure, err := measurer(to)
 	return func(v schema.Value) (schema.Value, error) {
-		if !utf8.ValidString(v.Text) {
-			return v, errors.New("is not valid UTF-8")
-		}
-		if to.Type == "xml" {
+		switch length, err := measure(v.Text); {
+		case err != nil:
+			return v, err
+		case to.Type == "xml":
 			return fitXML(v.Text)
-		}
-		length := Units(v.Text)
-		if ascii := length == len(v.Text); encoder != nil && !ascii {
-			stored, err := encoder.String(v.Text)
-			if err != nil {
-				return v, fmt.Errorf("has a character that code page %d of %s lacks", to.CodePage, to.SQL())
-			}
-			length = len(stored)
-		}
-		if to.Length != schema.Max && length > to.Length {
+		case to.Length != schema.Max && length > to.Length:
 			return v, fmt.Errorf("has a length of %d, too long for %s", length, to.SQL())
 		}
 		return schema.Value{Text: v.Text}, nil
-	}, nil
+	}, err
 }
 
 var xmlDeclaration = regexp.MustCompile(`^<\?xml\s[^>]*\?>`)

@@ -7,6 +7,7 @@ import (
 	"context"
 
 	"sluice/internal/engine"
+	"sluice/internal/job"
 	"sluice/internal/manifest"
 	"sluice/internal/partition"
 	"sluice/internal/tsql"
@@ -33,6 +34,8 @@ type Run struct {
 	SplitRows    int64            `json:"split_rows"`
 	FileBytes    int64            `json:"file_bytes"`
 	FileRows     int64            `json:"file_rows,omitempty"`
+	Compression  string           `json:"compression,omitempty"`
+	Route        job.Route        `json:"route,omitzero"` // that its streams are to take
 	Prune        bool             `json:"prune,omitempty"`
 	AllowChanges bool             `json:"allow_changes,omitempty"`
 	Outlet       *Outlet          `json:"outlet,omitempty"` // set if the pool writes the files

@@ -75,7 +75,9 @@ func (e *Engine) Finish(ctx context.Context, req FinishRequest) (job.ExportResul
 			result.Partitions++
 			result.Rows, result.Bytes, result.Files = result.Rows+c.Rows, result.Bytes+c.Bytes, result.Files+int64(len(c.Files))
 			losses.Add(c.Losses)
-			if c.Order.Epoch != run.Lease.Epoch {
+			if c.Order.Epoch == run.Lease.Epoch {
+				result.Merge(c.Route)
+			} else {
 				result.Skipped++
 				if slices.Contains(req.Emptied, records[i].Name) {
 					kept = append(kept, Display(records[i].Name))

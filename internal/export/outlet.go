@@ -1,6 +1,7 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -44,12 +45,12 @@ func (o Outlet) folder(attempt string) string {
 
 // prepare names the objects that all of a job's ranges share, and returns the statements that make them.
 // Two jobs may plan for the same epoch, so each has an id of its own.
-func (o *Outlet) prepare(id string, storage tsql.Storage) (statements []string) {
+func (o *Outlet) prepare(id, compression string, storage tsql.Storage) (statements []string) {
 	if o.Source.Name == "" {
 		o.Source, statements = tsql.CreateDataSource(o.object(id+"_lake"), storage)
 	}
 	o.Format = o.object(id + "_format")
-	return append(statements, tsql.CreateFileFormat(o.Format, tsql.FileFormat{Codec: "snappy"}))
+	return append(statements, tsql.CreateFileFormat(o.Format, tsql.FileFormat{Codec: cmp.Or(compression, job.CompressionSnappy)}))
 }
 
 func (o Outlet) destination(attempt string) tsql.CETAS {
@@ -115,7 +116,7 @@ func (p *planner) takeWithOutlet(ctx context.Context) (err error) {
 		}
 	}()
 	p.source.Session.Conceal(p.storage)
-	statements := p.outlet.prepare(id, p.storage)
+	statements := p.outlet.prepare(id, p.request.Spec.Compression, p.storage)
 	if err := engine.CreateExternal(ctx, p.source.Session, statements, p.request.Spec.DataSource, job.MethodStream); err != nil {
 		return err
 	}

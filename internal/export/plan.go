@@ -89,7 +89,9 @@ func (e *Engine) Plan(ctx context.Context, req PlanRequest) (Plan, error) {
 	case p.outlet != nil:
 		err = p.takeWithOutlet(ctx)
 	default:
-		err = p.take(ctx)
+		if err = p.chooseRoute(ctx); err == nil {
+			err = p.take(ctx)
+		}
 	}
 	if errors.Is(err, lake.ErrConflict) {
 		return Plan{Busy: true}, nil
@@ -106,6 +108,7 @@ type planner struct {
 	shape
 	overwrite bool
 	counted   partition.Plan
+	route     job.Route
 	plan      Plan
 
 	outlet  *Outlet // nil for a stream
@@ -179,6 +182,22 @@ func (p *planner) count(ctx context.Context) (err error) {
 	return nil
 }
 
+// chooseRoute tries the columnar path on the first rows of the largest partition.
+func (p *planner) chooseRoute(ctx context.Context) error {
+	target, within := p.request.Target, p.bounds.Range()
+	server, err := p.engine.Warehouse(target.Connection, target.Address)
+	if err != nil {
+		return err
+	}
+	if len(p.counted.Partitions) > 0 {
+		within = &slices.MaxFunc(p.counted.Partitions, func(a, b partition.Partition) int { return cmp.Compare(a.Rows(), b.Rows()) }).Ranges[0]
+	}
+	sql := p.source.Source.Sample(warehouse.SampleRows(p.columns), p.columns, len(p.definition.Columns) == 0, within)
+	verdict, err := server.TryReading(ctx, p.request.Spec.Transfer, p.request.Label, target.Pool, sql, p.columns)
+	p.route, p.plan.Result.Warnings = verdict.Route, append(p.plan.Result.Warnings, verdict.Warnings...)
+	return err
+}
+
 func (p *planner) claim() (manifest.Head, manifest.Lease) {
 	return p.head.After(manifest.Claim{
 		Holder: p.request.Self, Definition: p.definition, Schema: p.columns, Key: p.scheme.Column,
@@ -225,6 +244,7 @@ func (p *planner) take(ctx context.Context) error {
 	p.plan.Run = Run{
 		Target: p.request.Target, Place: Place{Lake: spec.Lake, Path: spec.Path}, Lease: lease, Bounds: p.bounds,
 		SplitRows: spec.SplitRows, FileRows: spec.FileRows, Prune: spec.Prune, AllowChanges: spec.AllowChanges, Outlet: p.outlet,
+		Compression: spec.Compression, Route: p.route,
 	}
 	p.plan.Run.FileBytes, err = spec.FileBytes()
 	return engine.Invalid(err)

@@ -89,7 +89,7 @@ func (p *planner) readSQL(r *partition.Range) string {
 		return p.source.Source.Read(p.columns, len(p.definition.Columns) == 0, r)
 	}
 	outlet := *p.outlet
-	statements := outlet.prepare("JOB", p.storage.Hidden())
+	statements := outlet.prepare("JOB", p.request.Spec.Compression, p.storage.Hidden())
 	to := outlet.destination("ATTEMPT")
 	return strings.Join(append(statements, p.source.Source.CETAS(to, p.columns, r), tsql.DropExternalTable(to.Table)), "\n")
 }

@@ -1,20 +1,35 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"hash"
 	"io"
+	"math"
 	"strings"
 
 	"sluice/internal/engine"
+	"sluice/internal/job"
 	"sluice/internal/lake"
 	"sluice/internal/manifest"
 	"sluice/internal/parquet"
 	"sluice/internal/schema"
 )
+
+// lakeError marks a failure of the lake, which may pass, apart from a value that cannot be stored, which will not.
+type lakeError struct{ error }
+
+func (e lakeError) Unwrap() error { return e.error }
+
+func ofLake(err error) error {
+	if err == nil {
+		return nil
+	}
+	return lakeError{err}
+}
 
 // roller writes rows to staged files, and begins another whenever one is full.
 type roller struct {
@@ -25,39 +40,51 @@ type roller struct {
 	meter  *engine.Meter
 	prefix string
 
-	rows    int64
-	files   []manifest.File // the finished ones
-	losses  parquet.Losses
-	lakeErr error // kept apart, as a failure of the lake may pass and a value that cannot be stored will not
+	batch  *schema.Batch
+	route  job.Route
+	rows   int64
+	files  []manifest.File // the finished ones
+	losses parquet.Losses
 
 	file   manifest.File
 	stager lake.Stager
+	stop   context.CancelFunc // ends the stager's uploads
 	sum    hash.Hash
 	writer *parquet.Writer
 }
 
 func newRoller(ctx context.Context, folder manifest.Folder, head manifest.Head, req WriteRequest, id string, meter *engine.Meter) *roller {
-	return &roller{
-		ctx: ctx, folder: folder, head: head, run: req.Run, meter: meter,
+	r := &roller{
+		ctx: ctx, folder: folder, head: head, run: req.Run, meter: meter, batch: schema.NewBatch(head.Schema),
 		prefix: strings.TrimPrefix(req.Partition+"/part-"+id, "/"), losses: parquet.Losses{},
 	}
+	r.limitBatch(0)
+	return r
 }
 
-func (r *roller) write(row []schema.Value) error {
-	if r.writer != nil && (r.writer.Full() || r.file.Rows == r.run.FileRows) {
-		if err := r.end(); err != nil {
-			return err
-		}
-	}
+// limitBatch keeps the next batch from overfilling a file that has so many rows.
+func (r *roller) limitBatch(rows int64) {
+	r.batch.Limit(cmp.Or(r.run.FileRows, math.MaxInt64)-rows, r.run.FileBytes/4)
+}
+
+// write takes the rows of the batch.
+func (r *roller) write() error {
 	if r.writer == nil {
 		if err := r.begin(); err != nil {
 			return err
 		}
 	}
-	r.file.Rows++
-	r.rows++
+	if err := r.writer.Write(r.batch); err != nil {
+		return err
+	}
+	r.file.Rows, r.rows = r.file.Rows+int64(r.batch.Rows), r.rows+int64(r.batch.Rows)
 	r.meter.Rows.Store(r.rows)
-	return r.writer.Write(row)
+	if r.writer.Full() || r.file.Rows == r.run.FileRows {
+		r.limitBatch(0)
+		return r.end()
+	}
+	r.limitBatch(r.file.Rows)
+	return nil
 }
 
 // copy stages a whole Parquet file of the lake as it is.
@@ -80,30 +107,31 @@ func (r *roller) copy(file lake.Entry, rows int64) error {
 
 func (r *roller) stage() error {
 	r.file, r.sum = manifest.File{Name: fmt.Sprintf("%s-%05d.parquet", r.prefix, len(r.files))}, sha256.New()
-	r.stager, r.lakeErr = r.folder.Store.Stage(r.ctx, r.folder.Name(r.file.Name), r.folder.StagingArea(r.run.Lease))
-	if r.lakeErr != nil {
-		r.stager = nil
+	ctx, stop := context.WithCancel(r.ctx)
+	stager, err := r.folder.Store.Stage(ctx, r.folder.Name(r.file.Name), r.folder.StagingArea(r.run.Lease))
+	if err != nil {
+		stop()
+		return ofLake(err)
 	}
-	return r.lakeErr
+	r.stager, r.stop = stager, stop
+	return nil
 }
 
 func (r *roller) begin() (err error) {
 	if err := r.stage(); err != nil {
 		return err
 	}
-	r.writer, err = parquet.NewWriter(r, r.head.Schema, r.head.Definition.Timestamps, r.run.FileBytes)
+	options := parquet.Options{Timestamps: r.head.Definition.Timestamps, Compression: r.run.Compression, Target: r.run.FileBytes}
+	r.writer, err = parquet.NewWriter(r, r.head.Schema, options)
 	return err
 }
 
-// Write takes the bytes of the open file.
-func (r *roller) Write(p []byte) (n int, err error) {
-	if r.lakeErr != nil {
-		return 0, r.lakeErr
-	}
-	n, r.lakeErr = r.stager.Write(p)
+// Write takes the bytes of the open file. The Parquet writer calls it from a goroutine of its own.
+func (r *roller) Write(p []byte) (int, error) {
+	n, err := r.stager.Write(p)
 	r.sum.Write(p[:n])
 	r.meter.Bytes.Add(int64(n))
-	return n, r.lakeErr
+	return n, ofLake(err)
 }
 
 // end finishes the open file, if there is one.
@@ -120,10 +148,11 @@ func (r *roller) end() error {
 }
 
 func (r *roller) seal() error {
-	var staged lake.Staged
-	if staged, r.lakeErr = r.stager.Finish(); r.lakeErr != nil {
-		return r.lakeErr
+	staged, err := r.stager.Finish()
+	if err != nil {
+		return ofLake(err)
 	}
+	r.stop()
 	r.file.Bytes, r.file.Staging, r.file.SHA256 = staged.Size, staged.Token, hex.EncodeToString(r.sum.Sum(nil))
 	r.files = append(r.files, r.file)
 	r.writer, r.stager = nil, nil
@@ -143,6 +172,9 @@ func (r *roller) finish() error {
 // discard removes all the files, even if the context has ended.
 func (r *roller) discard() {
 	if r.stager != nil {
+		if r.stop(); r.writer != nil {
+			r.writer.Abandon()
+		}
 		r.stager.Abort()
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), cleanupTimeout)

@@ -83,6 +83,7 @@ func assemble(ctx context.Context, folder manifest.Folder, head manifest.Head, r
 		c.Rows, counted, matched = c.Rows+rows, counted+receipt.Range.Rows, matched && rows == receipt.Range.Rows
 		c.Files = append(c.Files, receipt.Files...)
 		c.Losses.Add(receipt.Losses)
+		c.Merge(receipt.Route)
 	}
 	if !matched {
 		c.Counted = &counted

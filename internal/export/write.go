@@ -97,7 +97,7 @@ func (e *Engine) Write(ctx context.Context, req WriteRequest, meter *engine.Mete
 	if err := out.finish(); err != nil {
 		return w, err
 	}
-	receipt := manifest.Receipt{Range: req.Range, Files: out.files, Losses: out.losses}
+	receipt := manifest.Receipt{Range: req.Range, Files: out.files, Losses: out.losses, Route: out.route}
 	if err := folder.PutReceipt(ctx, req.Run.Lease, w.Receipt, receipt); err != nil {
 		return w, err
 	}
@@ -122,9 +122,9 @@ func (e *Engine) read(ctx context.Context, req WriteRequest, head manifest.Head,
 		}
 	}
 	sql := source.Source.Read(head.Schema, len(head.Definition.Columns) == 0, &req.Range)
-	err = source.Session.Stream(ctx, sql, head.Schema, out.write)
-	if out.lakeErr != nil {
-		return 0, errors.Join(out.lakeErr, ctx.Err())
+	out.route, err = source.Session.Batches(ctx, req.Run.Route, sql, head.Schema, out.batch, out.write)
+	if errors.As(err, new(lakeError)) {
+		return 0, errors.Join(err, ctx.Err())
 	}
 	return count, engine.Invalid(err)
 }

@@ -37,6 +37,13 @@ const (
 	TimestampsText  = "text"
 )
 
+// The ways to compress an export's files.
+const (
+	CompressionSnappy = "snappy"
+	CompressionZstd   = "zstd"
+	CompressionGzip   = "gzip"
+)
+
 const (
 	defaultSplitRows = 10_000_000
 	defaultFileSize  = "256MiB"
@@ -56,6 +63,8 @@ type Export struct {
 	Lake      string       `json:"lake,omitempty"`
 
 	Timestamps  string `json:"timestamps,omitempty"`
+	Compression string `json:"compression,omitempty"`
+	Transfer    string `json:"transfer,omitempty"`
 	Timezone    string `json:"timezone,omitempty"`
 	Method      string `json:"method,omitempty"`
 	Window      string `json:"window,omitempty"`
@@ -99,8 +108,14 @@ func (e Export) Normalized() (Export, error) {
 	e.Table, e.Query, e.Where = strings.TrimSpace(e.Table), strings.TrimSpace(e.Query), strings.TrimSpace(e.Where)
 	p := &e.Partition
 	p.By = Scalar(strings.ToLower(string(p.By)))
+	var err error
+	if e.Compression, err = normalChoice("compression", e.Compression, CompressionSnappy, CompressionZstd, CompressionGzip); err == nil {
+		e.Transfer, err = normalChoice("transfer", e.Transfer, TransferAuto, TransferDriver)
+	}
 
 	switch {
+	case err != nil:
+		return e, err
 	case e.Table == "" && e.Query == "":
 		return e, errors.New(`give a "table" or a "query" to export`)
 	case e.Table != "" && e.Query != "":
@@ -121,6 +136,8 @@ func (e Export) Normalized() (Export, error) {
 		return e, fmt.Errorf(`"timestamps" is %q, but with the "method" cetas the pool writes int96; leave it out, or use stream`, e.Timestamps)
 	case e.Method == MethodCETAS && (e.FileSize != "" || e.FileRows != 0):
 		return e, errors.New(`with the "method" cetas the pool sizes the files; leave out "file_size" and "file_rows", or use stream`)
+	case e.Method == MethodCETAS && e.Compression == CompressionZstd:
+		return e, errors.New(`"compression" is zstd, which a pool cannot write; use snappy or gzip, or the "method" stream`)
 	case e.SplitRows < 0:
 		return e, fmt.Errorf(`"split_rows" is %d; it must be positive`, e.SplitRows)
 	case e.FileRows < 0:
@@ -129,7 +146,7 @@ func (e Export) Normalized() (Export, error) {
 	if err := checkPacing(e.Hours(), e.MaxParallel); err != nil {
 		return e, err
 	}
-	_, err := e.FileBytes()
+	_, err = e.FileBytes()
 	return e, err
 }
 

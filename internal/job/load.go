@@ -60,6 +60,7 @@ type Load struct {
 	DateFormat DateFormats `json:"date_format,omitempty"`
 	Decimal    string      `json:"decimal,omitempty"`
 
+	Transfer     string `json:"transfer,omitempty"`
 	Memory       Scalar `json:"memory,omitempty"`
 	SourceColumn string `json:"source_column,omitempty"`
 	TimeColumn   string `json:"time_column,omitempty"`
@@ -83,9 +84,13 @@ func (l Load) Normalized() (Load, error) {
 	l.Decimal = cmp.Or(decimalNames[strings.ToLower(l.Decimal)], l.Decimal)
 	l.BatchFiles = cmp.Or(l.BatchFiles, MaxBatchFiles)
 	l.BatchRows, l.Memory = cmp.Or(l.BatchRows, defaultBatchRows), cmp.Or(l.Memory, defaultMemory)
+	var err error
+	l.Transfer, err = normalChoice("transfer", l.Transfer, TransferAuto, TransferDriver)
 
 	const maxDelimiter = 8
 	switch {
+	case err != nil:
+		return l, err
 	case l.Files == "":
 		return l, errors.New(`give the "files" to load: a file, a folder or a pattern`)
 	case l.Table == "":
@@ -117,7 +122,7 @@ func (l Load) Normalized() (Load, error) {
 	if _, err := l.MemoryBytes(); err != nil {
 		return l, err
 	}
-	_, err := l.PartBytes()
+	_, err = l.PartBytes()
 	return l, err
 }
 
@@ -195,6 +200,7 @@ type LoadResult struct {
 	Memory   []MemoryPlan `json:"memory,omitempty"` // of a bulk load, for its first few layouts of file
 	Warnings []string     `json:"warnings"`
 	Plan     *LoadPreview `json:"plan,omitempty"` // of a dry run
+	Route                 // of a bulk load
 }
 
 // AddWarnings adds those that are new, up to as many as anyone would read.

@@ -20,6 +20,7 @@ type ExportResult struct {
 	Failed     int       `json:"failed,omitempty"`
 	Failures   []Failure `json:"failures,omitempty"` // the first of them
 	Plan       *Preview  `json:"plan,omitempty"`     // of a dry run
+	Route                // of the partitions that this run streamed
 }
 
 // Failure is a partition that could not be exported, or is not as its record says.

@@ -9,6 +9,7 @@ import (
 
 	"sluice/internal/datefmt"
 	"sluice/internal/engine"
+	"sluice/internal/job"
 	"sluice/internal/schema"
 	"sluice/internal/tsql"
 	"sluice/internal/warehouse"
@@ -29,6 +30,7 @@ type copying struct {
 	layout  layout
 	groups  []tsql.ColumnGroup
 	rowID   int64 // of the last row of the file before
+	taken   job.Route
 }
 
 // Bulk reads a chunk's files, converts each value and sends the rows by bulk copy, one column group at a time.
@@ -65,6 +67,7 @@ func (e *Engine) Bulk(ctx context.Context, req BulkRequest, meter *engine.Meter)
 			return out, in(*f, err)
 		}
 		out.add(*f)
+		out.Route = c.taken
 		if out.FirstReject = cmp.Or(out.FirstReject, rejects.first); out.Rejected > w.Spec.MaxRejects {
 			return out, nil
 		}
@@ -162,38 +165,4 @@ func (c *copying) copyFile(f *file, rejects *rejectFile) (err error) {
 		return err
 	}
 	return c.ensureDigest(f)
-}
-
-func (c *copying) copyGroup(f *file, group int, setAside func(*reject) error) (err error) {
-	var lead []schema.Value
-	if group == 0 {
-		if lead, err = c.systemValues(*f); err != nil {
-			return err
-		}
-	}
-	keyed := len(c.groups) > 1
-	if keyed {
-		lead = append([]schema.Value{{}}, lead...)
-	}
-	bulk := c.session.Bulk(c.ctx, c.groups[group].Table, c.groups[group].Columns)
-	values, offset := slices.Clone(lead), f.Offset
-	var rows int64
-	f.Digest, err = c.convertRows(*f, c.layout.only(group), func(r *row, bad *reject) error {
-		if rows++; group == 0 {
-			c.meter.Rows.Add(1)
-		} else {
-			c.meter.Bytes.Add(1) // so that the stream is seen to move
-		}
-		if bad != nil {
-			return setAside(bad)
-		}
-		if values = append(values[:len(lead)], r.values...); keyed {
-			values[0].Int = c.rowID + r.number - offset
-		}
-		return bulk.Add(values)
-	})
-	if f.Rows = rows; err != nil {
-		return err
-	}
-	return bulk.Done()
 }

@@ -46,6 +46,7 @@ type brief struct {
 	// Afresh says that what the ledger holds is of another table, or of rows that are gone.
 	Afresh   bool         `json:"afresh,omitempty"`
 	Loaded   []tsql.Entry `json:"loaded,omitempty"` // until the plan is made
+	Route    job.Route    `json:"route,omitzero"`   // that bulk copy is to take
 	PartSize int64        `json:"part_size,omitempty"`
 	Warnings []string     `json:"warnings,omitempty"`
 }

@@ -101,7 +101,7 @@ func (w *work) bind(l *layout) error {
 	if len(missing) > 0 {
 		w.warn("Files lack columns that %s has, so these got their default or NULL: %s.", w.Table, engine.Sample(missing))
 	}
-	_, err := w.converters(*l)
+	_, err := converters(w, *l, convert.New)
 	return err
 }
 
@@ -126,12 +126,12 @@ func sized(staged, to schema.Column) schema.Column {
 	return staged
 }
 
-// converters returns the conversion of each matched field.
-func (w *work) converters(l layout) (funcs []convert.Func, _ error) {
+// converters returns the conversion of each matched field, for values or for vectors.
+func converters[T convert.Func | *convert.Column](w *work, l layout, build func(schema.Column, schema.Target, convert.Style) (T, error)) (funcs []T, _ error) {
 	style := w.styles(l)
 	for _, i := range l.matched() {
 		to := w.Columns[l.Fields[i].Target]
-		f, err := convert.New(l.Fields[i].Column, to, style(to.Name))
+		f, err := build(l.Fields[i].Column, to, style(to.Name))
 		if err != nil {
 			return nil, refuse("column %q: %w", to.Name, err)
 		}

@@ -84,6 +84,11 @@ func (e *Engine) Describe(ctx context.Context, req DescribeRequest) (string, err
 	if err := w.describe(session, req.Label); err != nil {
 		return "", err
 	}
+	if w.bulk() {
+		if err := e.chooseRoute(w, req.Label); err != nil {
+			return "", err
+		}
+	}
 	return put(w, w.brief)
 }
 

@@ -62,21 +62,32 @@ func (p *parts) abort() {
 
 // newWriter writes times as text, the one form in which a pool is known to keep every digit and the offset.
 func newWriter(out io.Writer, columns schema.Schema) (*parquet.Writer, error) {
-	return parquet.NewWriter(out, columns, job.TimestampsText, rewrittenPartSize)
+	return parquet.NewWriter(out, columns, parquet.Options{Timestamps: job.TimestampsText, Target: rewrittenPartSize})
 }
 
 // rowParts writes rows to parts.
 type rowParts struct {
 	parts
 	columns schema.Schema
+	waiting *schema.Batch
 	writer  *parquet.Writer
 }
 
-func (r *rowParts) write(values []schema.Value) (err error) {
-	if r.writer != nil && r.writer.Full() {
-		err = r.end()
+func (r *rowParts) write(values []schema.Value) error {
+	if !r.waiting.Append(values) {
+		return nil
 	}
-	if err == nil && r.writer == nil {
+	if err := r.flush(); err != nil || !r.writer.Full() {
+		return err
+	}
+	return r.end()
+}
+
+func (r *rowParts) flush() (err error) {
+	if r.waiting.Rows == 0 {
+		return nil
+	}
+	if r.writer == nil {
 		if _, err = r.begin(); err == nil {
 			r.writer, err = newWriter(&r.parts, r.columns)
 		}
@@ -84,16 +95,24 @@ func (r *rowParts) write(values []schema.Value) (err error) {
 	if err != nil {
 		return err
 	}
-	return r.writer.Write(values)
+	defer r.waiting.Reset()
+	return r.writer.Write(r.waiting)
 }
 
 func (r *rowParts) end() error {
-	if r.writer == nil {
-		return nil
-	}
-	_, err := r.writer.Close()
-	if r.writer = nil; err != nil {
+	if err := r.flush(); err != nil || r.writer == nil {
 		return err
 	}
+	if _, err := r.writer.Close(); err != nil {
+		return err
+	}
+	r.writer = nil
 	return r.Close()
+}
+
+func (r *rowParts) abort() {
+	if r.writer != nil {
+		r.writer.Abandon()
+	}
+	r.parts.abort()
 }

@@ -47,17 +47,22 @@ func (r *reject) String() string { return r.File + ", " + r.where() + " " + r.Re
 
 // convertRows calls fn for each row of a file: with its values converted to the table's types, or with why they cannot be.
 func (w *work) convertRows(f file, l layout, fn func(r *row, bad *reject) error) (digest string, _ error) {
-	converters, err := w.converters(l)
+	convertRow, err := w.rowConverter(f, l, fn)
 	if err != nil {
 		return "", err
 	}
-	places := l.matched()
-	converted := make([]schema.Value, len(places))
-	return w.rows(f, l, places, func(r *row) error {
+	return w.rows(f, l, l.matched(), convertRow)
+}
+
+func (w *work) rowConverter(f file, l layout, fn func(r *row, bad *reject) error) (func(r *row) error, error) {
+	funcs, err := converters(w, l, convert.New)
+	converted := make([]schema.Value, len(funcs))
+	var out row
+	return func(r *row) error {
 		if r.fault != "" {
 			return fn(r, &reject{File: f.Name, Row: r.number, Line: r.line, Reason: r.fault, Record: string(r.raw)})
 		}
-		for i, convertValue := range converters {
+		for i, convertValue := range funcs {
 			var err error
 			if converted[i], err = convertValue(r.values[i]); err == nil {
 				continue
@@ -71,10 +76,10 @@ func (w *work) convertRows(f file, l layout, fn func(r *row, bad *reject) error)
 		if size := w.polyBaseSize(converted); size >= tsql.MaxPolyBaseRow {
 			return refuse("row %d has %d bytes as a pool holds it, over PolyBase's limit of 1 MB a row; use --method copy", r.number, size)
 		}
-		out := *r
+		out = *r
 		out.values = converted
 		return fn(&out, nil)
-	})
+	}, err
 }
 
 func (w *work) polyBaseSize(values []schema.Value) (size int) {

@@ -221,7 +221,7 @@ func (s *restaging) split() error {
 }
 
 func (s *restaging) rewrite() (err error) {
-	out := rowParts{parts: s.parts(rewritten, ".parquet"), columns: s.targets(s.l)}
+	out := rowParts{parts: s.parts(rewritten, ".parquet"), columns: s.targets(s.l), waiting: schema.NewBatch(s.targets(s.l))}
 	defer out.abort()
 	defer s.rejects.abort()
 	s.f.Digest, err = s.convertRows(*s.f, s.l, func(r *row, bad *reject) error {

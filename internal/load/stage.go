@@ -41,6 +41,7 @@ type Staged struct {
 	FirstReject string         `json:"first_reject,omitempty"`
 	Restaged    job.Restagings `json:"restaged,omitempty"`
 	Warnings    []string       `json:"warnings,omitempty"`
+	job.Route
 }
 
 // Add takes in what came of more files.
@@ -48,6 +49,7 @@ func (s *Staged) Add(more Staged) {
 	s.IDs, s.FirstReject = append(s.IDs, more.IDs...), cmp.Or(s.FirstReject, more.FirstReject)
 	s.Rows, s.Files, s.Bytes, s.Rejected = s.Rows+more.Rows, s.Files+more.Files, s.Bytes+more.Bytes, s.Rejected+more.Rejected
 	s.Restaged.Add(more.Restaged...)
+	s.Merge(more.Route)
 	s.Warnings = job.AddWarnings(s.Warnings, more.Warnings...)
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"sluice/internal/job"
 	"sluice/internal/lake"
 	"sluice/internal/parquet"
 	"sluice/internal/partition"
@@ -51,6 +52,7 @@ type Content struct {
 	Files      []File              `json:"files"`
 	Losses     parquet.Losses      `json:"losses,omitempty"`
 	Counted    *int64              `json:"counted,omitempty"` // the source's count, if it differed and the job allowed that
+	job.Route
 }
 
 // Order ranks the writers of a partition: by job, and then by how often that job has written it.

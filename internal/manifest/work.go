@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"sluice/internal/job"
 	"sluice/internal/lake"
 	"sluice/internal/parquet"
 	"sluice/internal/partition"
@@ -74,6 +75,7 @@ type Receipt struct {
 	Range  partition.Range `json:"range"` // with the source's count
 	Files  []File          `json:"files"`
 	Losses parquet.Losses  `json:"losses,omitempty"`
+	job.Route
 }
 
 func receiptName(lease Lease, id string) string {

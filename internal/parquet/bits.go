@@ -11,7 +11,13 @@ var errPageEnds = errors.New("a page ends before its values do")
 
 // levels tells for each row whether it has a value (1) or is NULL (0).
 type levels interface {
-	next() (uint64, error)
+	fill(present []byte) error
+}
+
+func setAll(present []byte, level byte) {
+	for i := range present {
+		present[i] = level
+	}
 }
 
 // bitsAt reads up to 64 bits that begin at a bit position, with the least significant first.
@@ -78,6 +84,36 @@ func (r *runs) next() (uint64, error) {
 	return bitsAt(r.packed, r.position-uint64(r.width), r.width)
 }
 
+// fill is next for many numbers of one bit.
+func (r *runs) fill(present []byte) error {
+	for len(present) > 0 {
+		for r.left == 0 {
+			if err := r.nextRun(); err != nil {
+				return err
+			}
+		}
+		run := present[:min(uint64(len(present)), r.left)]
+		present, r.left = present[len(run):], r.left-uint64(len(run))
+		if r.repeats {
+			setAll(run, byte(r.repeated))
+			continue
+		}
+		at, packed := r.position, r.packed
+		if r.position += uint64(len(run)); r.position > 8*uint64(len(packed)) {
+			return errPageEnds
+		}
+		for ; len(run) >= 8 && at%8 == 0; run, at = run[8:], at+8 {
+			// Each byte gets a copy, keeps its own bit, and carries that into its top one.
+			own := uint64(packed[at/8]) * 0x0101010101010101 & 0x8040201008040201
+			le.PutUint64(run, (own+0x7F7F7F7F7F7F7F7F)>>7&0x0101010101010101)
+		}
+		for i := range run {
+			run[i], at = packed[at/8]>>(at%8)&1, at+1
+		}
+	}
+	return nil
+}
+
 func (r *runs) nextRun() error {
 	header, data, err := cutUvarint(r.data)
 	if err != nil {
@@ -110,7 +146,13 @@ type legacyLevels struct {
 	position uint64
 }
 
-func (l *legacyLevels) next() (uint64, error) {
-	l.position++
-	return bitsAt(l.data, (l.position-1)^7, 1)
+func (l *legacyLevels) fill(present []byte) error {
+	for i := range present {
+		level, err := bitsAt(l.data, l.position^7, 1)
+		if err != nil {
+			return err
+		}
+		present[i], l.position = byte(level), l.position+1
+	}
+	return nil
 }

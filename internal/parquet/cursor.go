@@ -9,7 +9,7 @@ import (
 	"sluice/internal/schema"
 )
 
-// cursor yields the values of one column chunk. It decodes them one at a time, so that no count in the file decides
+// cursor yields the values of one column chunk. It decodes a few at a time, so that no count in the file decides
 // how much memory it takes.
 type cursor struct {
 	leaf
@@ -19,30 +19,50 @@ type cursor struct {
 	dictionary *dictionary
 	unread     int64 // the values in the pages after this one
 
-	inPage  int32
-	defined levels // nil for a required column
-	values  values
+	present     [256]byte // of the next rows
+	used, known int
+	inPage      int32  // the rows after those
+	defined     levels // nil for a required column
+	values      values
 }
 
 func (c *cursor) next(v *schema.Value) error {
 	*v = schema.Value{} // first, as the last value would keep its page alive beside the next
+	plain, present, err := c.nextPlain()
+	if v.Null = present == 0; err != nil || v.Null {
+		return err
+	}
+	return c.convert(plain, v)
+}
+
+// nextPlain returns the next value as values gives it, and 1; or 0 for NULL.
+func (c *cursor) nextPlain() (plain []byte, present byte, err error) {
+	if c.used == c.known {
+		if err := c.readLevels(); err != nil {
+			return nil, 0, err
+		}
+	}
+	if c.used++; c.present[c.used-1] == 0 {
+		return nil, 0, nil
+	}
+	plain, err = c.values.next()
+	return plain, 1, err
+}
+
+// readLevels finds which of the next few rows have a value. They are all of one page.
+func (c *cursor) readLevels() error {
 	for c.inPage == 0 {
 		if err := c.turnPage(); err != nil {
 			return err
 		}
 	}
-	c.inPage--
-	if c.defined != nil {
-		level, err := c.defined.next()
-		if v.Null = level == 0; err != nil || v.Null {
-			return err
-		}
+	c.used, c.known = 0, min(int(c.inPage), len(c.present))
+	c.inPage -= int32(c.known)
+	if c.defined == nil {
+		setAll(c.present[:c.known], 1)
+		return nil
 	}
-	plain, err := c.values.next()
-	if err != nil {
-		return err
-	}
-	return c.convert(plain, v)
+	return c.defined.fill(c.present[:c.known])
 }
 
 func (c *cursor) turnPage() error {

@@ -25,6 +25,7 @@ type leaf struct {
 	optional bool
 	convert  converter
 	lends    bool // its values point into their page, which therefore cannot be reused
+	onlyNull bool
 }
 
 // reading is what a Parquet type means to Sluice. Without a converter, cannot says why it is unreadable.
@@ -127,6 +128,7 @@ func describe(e *format.SchemaElement) (Field, leaf, error) {
 
 	stored.convert = read.convert
 	stored.lends = read.column == nvarchar || read.column == varbinary || read.column.Type == "binary"
+	_, stored.onlyNull = e.LogicalType.Value.(*format.NullType)
 	field := Field{Column: read.column}
 	field.Name, field.Nullable = strings.Clone(e.Name), stored.optional // the name must not keep the footer in memory
 	field.Staged = field.Column

@@ -5,23 +5,23 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"strings"
 	"time"
-	"unicode/utf8"
-	"unsafe"
 
-	pq "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 
 	"sluice/internal/job"
 	"sluice/internal/schema"
 )
 
+var le = binary.LittleEndian
+
 // Loss counts the values of one column that a file does not hold exactly.
 type Loss struct {
 	Digits   int64 `json:"digits,omitempty"`   // a seventh fractional digit was cut
 	Offsets  int64 `json:"offsets,omitempty"`  // an offset other than zero was dropped, and the instant kept
-	Replaced int64 `json:"replaced,omitempty"` // holds U+FFFD, which the driver puts for text that is not valid
+	Replaced int64 `json:"replaced,omitempty"` // holds U+FFFD, which stands for text that is not valid
 }
 
 // Losses is the Loss of each column that has any, by name.
@@ -37,40 +37,51 @@ func (l Losses) Add(more Losses) {
 
 // mapping is how one column is stored.
 type mapping struct {
-	node    pq.Node
-	convert func(v *schema.Value, loss *Loss) (pq.Value, error)
+	element format.SchemaElement
+	plain   plainer
 }
 
-func exact(node pq.Node, convert func(v *schema.Value) pq.Value) mapping {
-	return mapping{node, func(v *schema.Value, _ *Loss) (pq.Value, error) { return convert(v), nil }}
+// plainer returns a vector's values in the plain encoding, but with a byte for each boolean, and without a long value.
+// It may use the buffer for them.
+type plainer func(v *schema.Vector, room *buffer, loss *Loss) ([]byte, error)
+
+func storedAs(physical format.Type, plain plainer) mapping {
+	return mapping{format.SchemaElement{Type: thrift.New(physical), RepetitionType: thrift.New(format.Optional)}, plain}
+}
+
+// marked adds a logical type, and the legacy annotation that older readers go by.
+func (m mapping) marked(logical format.LogicalTypeValue, legacy deprecated.ConvertedType) mapping {
+	m.element.LogicalType.Value, m.element.ConvertedType = logical, thrift.New(legacy)
+	return m
+}
+
+// width returns the bytes of one value as plain gives it, or zero if they vary.
+func (m mapping) width() int {
+	return physicalTypes[m.element.Type.V].width + int(m.element.TypeLength.V)
 }
 
 func mapColumn(c schema.Column, timestamps string) (mapping, error) {
-	int32Value := func(v *schema.Value) pq.Value { return pq.Int32Value(int32(v.Int)) }
 	switch c.Kind() {
 	case schema.Bool:
-		return exact(pq.Leaf(pq.BooleanType), func(v *schema.Value) pq.Value { return pq.BooleanValue(v.Int != 0) }), nil
+		return storedAs(format.Boolean, plainBooleans), nil
 	case schema.Int16:
-		return exact(pq.Int(16), int32Value), nil
+		return storedAs(format.Int32, plain32).marked(&format.IntType{BitWidth: 16, IsSigned: true}, deprecated.Int16), nil
 	case schema.Int32:
-		return exact(pq.Int(32), int32Value), nil
+		return storedAs(format.Int32, plain32).marked(&format.IntType{BitWidth: 32, IsSigned: true}, deprecated.Int32), nil
 	case schema.Int64:
-		return exact(pq.Int(64), func(v *schema.Value) pq.Value { return pq.Int64Value(v.Int) }), nil
+		return storedAs(format.Int64, plain64).marked(&format.IntType{BitWidth: 64, IsSigned: true}, deprecated.Int64), nil
 	case schema.Float32:
-		return exact(pq.Leaf(pq.FloatType), func(v *schema.Value) pq.Value { return pq.FloatValue(float32(v.Float)) }), nil
+		return storedAs(format.Float, plainReals), nil
 	case schema.Float64:
-		return exact(pq.Leaf(pq.DoubleType), func(v *schema.Value) pq.Value { return pq.DoubleValue(v.Float) }), nil
+		return storedAs(format.Double, plain64), nil
 	case schema.Decimal:
 		return mapDecimal(c), nil
 	case schema.Text, schema.GUID, schema.Variant:
-		return mapping{pq.String(), convertText}, nil
+		return mapString(plainText), nil
 	case schema.Binary:
-		return exact(pq.Leaf(pq.ByteArrayType), func(v *schema.Value) pq.Value { return pq.ByteArrayValue(v.Bytes) }), nil
+		return storedAs(format.ByteArray, func(v *schema.Vector, _ *buffer, _ *Loss) ([]byte, error) { return v.Data, nil }), nil
 	case schema.Date:
-		return exact(pq.Date(), func(v *schema.Value) pq.Value {
-			days, _ := splitDay(v.Time)
-			return pq.Int32Value(int32(days))
-		}), nil
+		return storedAs(format.Int32, plainDates).marked(&format.DateType{}, deprecated.Date), nil
 	case schema.Time:
 		return mapAsText(c), nil
 	case schema.Timestamp, schema.TimestampOffset:
@@ -80,76 +91,64 @@ func mapColumn(c schema.Column, timestamps string) (mapping, error) {
 	}
 }
 
-func convertText(v *schema.Value, loss *Loss) (pq.Value, error) {
-	if strings.Contains(v.Text, string(utf8.RuneError)) {
-		loss.Replaced++
-	}
-	// The column's buffer copies the bytes and never writes to them.
-	return pq.ByteArrayValue(unsafe.Slice(unsafe.StringData(v.Text), len(v.Text))), nil
+func mapString(plain plainer) mapping {
+	return storedAs(format.ByteArray, plain).marked(&format.StringType{}, deprecated.UTF8)
 }
 
 // mapDecimal uses the narrowest layout for the precision, as Spark does.
 func mapDecimal(c schema.Column) mapping {
-	node := func(t pq.Type) pq.Node { return pq.Decimal(c.Scale, c.Precision, t) }
-	switch {
-	case c.Precision <= 9:
-		return exact(node(pq.Int32Type), func(v *schema.Value) pq.Value { return pq.Int32Value(int32(v.Int)) })
-	case c.Precision <= 18:
-		return exact(node(pq.Int64Type), func(v *schema.Value) pq.Value { return pq.Int64Value(v.Int) })
+	m := storedAs(format.Int32, plain32)
+	if c.Precision > 18 {
+		size := int(math.Ceil((float64(c.Precision)*math.Log2(10) + 1) / 8))
+		m = storedAs(format.FixedLenByteArray, func(v *schema.Vector, room *buffer, _ *Loss) ([]byte, error) {
+			out := room.take(int64(size * len(v.Ints)))
+			var whole [16]byte
+			for i, low := range v.Ints {
+				binary.BigEndian.PutUint64(whole[:], uint64(v.High[i]))
+				binary.BigEndian.PutUint64(whole[8:], uint64(low))
+				copy(out[size*i:], whole[16-size:])
+			}
+			return out, nil
+		})
+		m.element.TypeLength = thrift.New(int32(size))
+	} else if c.Precision > 9 {
+		m = storedAs(format.Int64, plain64)
 	}
-	size := int(math.Ceil((float64(c.Precision)*math.Log2(10) + 1) / 8))
-	return exact(node(pq.FixedLenByteArrayType(size)), func(v *schema.Value) pq.Value {
-		b := binary.BigEndian.AppendUint64(make([]byte, 0, 16), uint64(v.High))
-		return pq.FixedLenByteArrayValue(binary.BigEndian.AppendUint64(b, uint64(v.Int))[16-size:])
-	})
+	precision, scale := int32(c.Precision), int32(c.Scale)
+	m.element.Precision, m.element.Scale = thrift.New(precision), thrift.New(scale)
+	return m.marked(&format.DecimalType{Precision: precision, Scale: scale}, deprecated.Decimal)
 }
 
 func mapAsText(c schema.Column) mapping {
 	layout := c.Layout()
-	return exact(pq.String(), func(v *schema.Value) pq.Value {
-		return pq.ByteArrayValue(v.Time.AppendFormat(make([]byte, 0, len(layout)), layout))
+	return mapString(func(v *schema.Vector, room *buffer, _ *Loss) ([]byte, error) {
+		out := room.take(int64((4 + len(layout)) * len(v.Ints)))[:0]
+		for i := range v.Ints {
+			start := len(out)
+			out = v.Moment(i).AppendFormat(append(out, 0, 0, 0, 0), layout)
+			le.PutUint32(out[start:], uint32(len(out)-start-4))
+		}
+		return out, nil
 	})
 }
 
 func mapTimestamp(c schema.Column, timestamps string) mapping {
 	instant := c.Kind() == schema.TimestampOffset
+	logical := func(unit format.TimeUnitValue) *format.TimestampType {
+		return &format.TimestampType{IsAdjustedToUTC: instant, Unit: format.TimeUnit{Value: unit}}
+	}
 	switch {
 	case timestamps == job.TimestampsText, timestamps == job.TimestampsInt96 && instant:
 		return mapAsText(c)
 	case timestamps == job.TimestampsInt96:
-		return exact(pq.Leaf(pq.Int96Type), func(v *schema.Value) pq.Value {
-			days, nanos := splitDay(v.Time)
-			return pq.Int96Value(deprecated.Int96{uint32(nanos), uint32(nanos >> 32), uint32(days + julianDayOf1970)})
-		})
+		return storedAs(format.Int96, plainInt96)
+	case timestamps == job.TimestampsNanos:
+		m := storedAs(format.Int64, plainTicks(c, time.Nanosecond))
+		m.element.LogicalType.Value = logical(&format.NanoSeconds{})
+		return m
+	case c.Scale <= 3:
+		return storedAs(format.Int64, plainTicks(c, time.Millisecond)).marked(logical(&format.MilliSeconds{}), deprecated.TimestampMillis)
+	default:
+		return storedAs(format.Int64, plainTicks(c, time.Microsecond)).marked(logical(&format.MicroSeconds{}), deprecated.TimestampMicros)
 	}
-	unit, count := pq.Microsecond, time.Time.UnixMicro
-	if timestamps == job.TimestampsNanos {
-		unit, count = pq.Nanosecond, time.Time.UnixNano
-	} else if c.Scale <= 3 {
-		unit, count = pq.Millisecond, time.Time.UnixMilli
-	}
-	step := int(unit.Duration())
-	return mapping{pq.TimestampAdjusted(unit, instant), func(v *schema.Value, loss *Loss) (pq.Value, error) {
-		n := count(v.Time)
-		if step == 1 && !time.Unix(0, n).Equal(v.Time) {
-			return pq.Value{}, fmt.Errorf("column %q holds %s, and nanos reach only from 1677 to 2262; use timestamps auto, int96 or text",
-				c.Name, v.Time.Format(c.Layout()))
-		}
-		if v.Time.Nanosecond()%step != 0 {
-			loss.Digits++
-		}
-		if _, offset := v.Time.Zone(); offset != 0 {
-			loss.Offsets++
-		}
-		return pq.Int64Value(n), nil
-	}}
-}
-
-// splitDay returns the whole days since 1970, and the nanoseconds into the day.
-func splitDay(t time.Time) (days, nanos int64) {
-	days, seconds := t.Unix()/86400, t.Unix()%86400
-	if seconds < 0 {
-		days, seconds = days-1, seconds+86400
-	}
-	return days, seconds*int64(time.Second) + int64(t.Nanosecond())
 }

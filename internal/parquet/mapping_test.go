@@ -167,14 +167,15 @@ func TestTypes(t *testing.T) {
 
 func TestNanosRefusesWhatItCannotHold(t *testing.T) {
 	for _, text := range []string{"0001-01-01T00:00:00.0000000", "1677-09-21T00:12:43.1452241", "2262-04-11T23:47:16.8547759", "9999-12-31T23:59:59.9999999"} {
-		w, err := parquet.NewWriter(io.Discard, schema.Schema{column(t, "ValidTo", "datetime2", 7)}, "nanos", 1<<20)
+		columns := schema.Schema{column(t, "ValidTo", "datetime2", 7)}
+		w, err := parquet.NewWriter(io.Discard, columns, parquet.Options{Timestamps: "nanos"})
 		require.NoError(t, err)
-		assert.ErrorContains(t, w.Write([]schema.Value{at(text + "Z")}), `column "ValidTo" holds `+text)
+		assert.ErrorContains(t, w.Write(oneRow(columns, at(text+"Z"))), `column "ValidTo" holds `+text)
 	}
 }
 
 func TestUnknownTypeIsRefused(t *testing.T) {
-	_, err := parquet.NewWriter(io.Discard, schema.Schema{{Name: "v", Type: "vector"}}, "auto", 1<<20)
+	_, err := parquet.NewWriter(io.Discard, schema.Schema{{Name: "v", Type: "vector"}}, parquet.Options{})
 	assert.ErrorContains(t, err, `column "v" has the type vector`)
 }
 

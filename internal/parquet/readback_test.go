@@ -46,20 +46,35 @@ func at(text string) schema.Value {
 // write makes a file of n rows, and opens it with Apache's reader, which shares no code with the writer.
 func write(t *testing.T, columns schema.Schema, timestamps string, n int, row func(i int) []schema.Value) (*file.Reader, parquet.Losses) {
 	t.Helper()
-	var out bytes.Buffer
-	w, err := parquet.NewWriter(&out, columns, timestamps, 1<<30)
+	data, losses := writeBytes(t, columns, parquet.Options{Timestamps: timestamps, Target: 1 << 30}, n, row)
+	r, err := file.NewParquetReader(bytes.NewReader(data))
 	require.NoError(t, err)
+	require.EqualValues(t, n, r.NumRows())
+	return r, losses
+}
+
+func writeBytes(t testing.TB, columns schema.Schema, options parquet.Options, n int, row func(i int) []schema.Value) ([]byte, parquet.Losses) {
+	t.Helper()
+	var out bytes.Buffer
+	w, err := parquet.NewWriter(&out, columns, options)
+	require.NoError(t, err)
+	batch := schema.NewBatch(columns)
 	for i := range n {
-		if err := w.Write(row(i)); err != nil {
-			t.Fatal(err)
+		if batch.Append(row(i)) || i == n-1 {
+			require.NoError(t, w.Write(batch))
+			batch.Reset()
 		}
 	}
 	losses, err := w.Close()
 	require.NoError(t, err)
-	r, err := file.NewParquetReader(bytes.NewReader(out.Bytes()))
-	require.NoError(t, err)
-	require.EqualValues(t, n, r.NumRows())
-	return r, losses
+	return out.Bytes(), losses
+}
+
+// oneRow returns a batch of a single row.
+func oneRow(columns schema.Schema, row ...schema.Value) *schema.Batch {
+	batch := schema.NewBatch(columns)
+	batch.Append(row)
+	return batch
 }
 
 // signed reads a big-endian integer in two's complement.

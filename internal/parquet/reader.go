@@ -92,15 +92,9 @@ func (r *Reader) RowGroups() []RowGroup {
 // ReadGroups is Read for the row groups first to end-1. Its live heap stays within Overhead plus the Needs of the
 // fields. An error counts rows from the start of the file.
 func (r *Reader) ReadGroups(fields []int, first, end int, emit func(row []schema.Value) error) error {
-	if err := r.checkFields(fields); err != nil {
+	before, err := r.rowsBefore(fields, first, end)
+	if err != nil {
 		return err
-	}
-	if first < 0 || end < first || end > len(r.groups) {
-		return fmt.Errorf("there are no row groups %d to %d in a file of %d", first, end-1, len(r.groups))
-	}
-	var before int64
-	for _, group := range r.groups[:first] {
-		before += group.Rows
 	}
 	row, decoders := make([]schema.Value, len(fields)), new(unpacker)
 	for _, group := range r.groups[first:end] {
@@ -122,6 +116,17 @@ func (r *Reader) ReadGroups(fields []int, first, end int, emit func(row []schema
 		before += group.Rows
 	}
 	return nil
+}
+
+// rowsBefore checks what is to be read, and counts the rows ahead of it.
+func (r *Reader) rowsBefore(fields []int, first, end int) (before int64, _ error) {
+	if first < 0 || end < first || end > len(r.groups) {
+		return 0, fmt.Errorf("there are no row groups %d to %d in a file of %d", first, end-1, len(r.groups))
+	}
+	for _, group := range r.groups[:first] {
+		before += group.Rows
+	}
+	return before, r.checkFields(fields)
 }
 
 func (r *Reader) checkFields(fields []int) error {

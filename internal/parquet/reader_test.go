@@ -191,15 +191,8 @@ func TestUnreadableFieldsLeaveTheOthersReadable(t *testing.T) {
 
 func ownFile(t testing.TB, columns schema.Schema, timestamps string, n int, row func(i int) []schema.Value) []byte {
 	t.Helper()
-	var out bytes.Buffer
-	w, err := parquet.NewWriter(&out, columns, timestamps, 1<<30)
-	require.NoError(t, err)
-	for i := range n {
-		require.NoError(t, w.Write(row(i)))
-	}
-	_, err = w.Close()
-	require.NoError(t, err)
-	return out.Bytes()
+	data, _ := writeBytes(t, columns, parquet.Options{Timestamps: timestamps, Target: 1 << 30}, n, row)
+	return data
 }
 
 func TestPoolReadsWhatTheWriterWrites(t *testing.T) {

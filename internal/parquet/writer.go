@@ -2,164 +2,145 @@ package parquet
 
 import (
 	"io"
-	"reflect"
-
-	pq "github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/format"
+	"sync/atomic"
 
 	"sluice/internal/schema"
 )
 
-// These bound a writer's memory: one row group, one page of each column, and one batch.
+// These bound a writer's memory: one row group and a little of the next, and one page of each column.
 const (
-	rowGroupBytes = 24 << 20
+	rowGroupBytes = 16 << 20
+	overlapBytes  = 2 << 20
 	allPagesBytes = 4 << 20
 	minPageBytes  = 4 << 10
-	maxPageBytes  = 256 << 10
-	batchBytes    = 512 << 10
-	batchCells    = 16 << 10
+	maxPageBytes  = 128 << 10
+	// maxPlainBytes ends a row group that compresses so well that readers could not hold it.
+	maxPlainBytes = 256 << 20
 	// maxChunks ends a file before its footer, which is held in memory at about 1 KB a column chunk, grows large.
 	maxChunks = 8000
-	// maxBoundedLength is the longest column that gets statistics, which hold whole values.
-	maxBoundedLength = 512
 )
 
-// Writer writes one file with v1 pages, plain encoding and Snappy, which every reader takes.
-type Writer struct {
-	file     *pq.GenericWriter[any]
-	names    []string
-	mappings []mapping
-	losses   []Loss
-	target   int64
-
-	batch      [][]pq.Value // by column
-	batchBytes int64
-	groupStart int64
-	groups     int
-	size       int64
+// Options say how a file is written.
+type Options struct {
+	Timestamps  string
+	Compression string // Snappy if empty
+	Target      int64  // the size at which the file is Full
 }
 
-// NewWriter begins a file that is Full at about target bytes. Every column is optional, so that a source's
-// nullability can change without the files' schema changing.
-func NewWriter(out io.Writer, columns schema.Schema, timestamps string, target int64) (*Writer, error) {
-	w := &Writer{
-		names: columns.Names(), target: target,
-		losses: make([]Loss, len(columns)), batch: make([][]pq.Value, len(columns)),
+// Writer writes one file with v1 pages and plain or dictionary encoding, which every reader takes.
+// While one row group is built, another goroutine writes the one before, whose memory passes to the new one page by page.
+type Writer struct {
+	columns []*columnWriter
+	shop    workshop
+	file    *fileWriter
+	target  int64
+
+	rows   int64 // of the open row group
+	groups int
+	size   int64 // of the groups before it
+
+	unsent   atomic.Int64  // what the group being written still holds
+	progress chan struct{} // says that unsent has fallen
+	written  chan error    // nil unless a group is being written
+}
+
+// NewWriter begins a file. Every column is optional, so that a source's nullability can change without the files'
+// schema changing. The caller ends with Close or Abandon, and leaves out alone until then.
+func NewWriter(out io.Writer, columns schema.Schema, options Options) (w *Writer, err error) {
+	w = &Writer{target: options.Target, progress: make(chan struct{}, 1)}
+	w.shop.pageBytes = int(min(max(min(allPagesBytes, w.target/4)/int64(len(columns)), minPageBytes), maxPageBytes))
+	if w.shop.packer, err = newPacker(options.Compression); err != nil {
+		return nil, err
 	}
-	options := []pq.WriterOption{
-		pq.DataPageVersion(1),
-		pq.Compression(&pq.Snappy),
-		pq.PageBufferSize(min(max(allPagesBytes/len(columns), minPageBytes), maxPageBytes)),
-		pq.DataPageStatistics(false),
-	}
-	root := orderedGroup{Group: pq.Group{}}
 	for _, c := range columns {
-		m, err := mapColumn(c, timestamps)
+		column, err := newColumnWriter(c, options.Timestamps, &w.shop)
 		if err != nil {
 			return nil, err
 		}
-		w.mappings = append(w.mappings, m)
-		leaf := m.node
-		if kind := leaf.Type().Kind(); kind == pq.ByteArray || kind == pq.Int96 {
-			leaf = pq.Leaf(unindexed{leaf.Type()})
-		}
-		node := pq.Optional(pq.Encoded(leaf, &pq.Plain))
-		root.Group[c.Name] = node
-		root.fields = append(root.fields, field{Node: node, name: c.Name})
-		// INT96 has no defined order.
-		if c.Length == schema.Max || c.Length > maxBoundedLength || c.Kind() == schema.Variant || m.node.Type().Kind() == pq.Int96 {
-			options = append(options, pq.SkipPageBounds(c.Name))
-		}
+		w.columns = append(w.columns, column)
 	}
-	w.file = pq.NewGenericWriter[any](out, append(options, pq.NewSchema("schema", root))...)
+	w.file = newFileWriter(out, w.shop.codec, w.columns)
 	return w, nil
 }
 
-// Write adds a row. The texts and bytes in it must not change afterwards.
-func (w *Writer) Write(row []schema.Value) error {
-	for i := range row {
-		v := &row[i]
-		if v.Null {
-			w.batch[i] = append(w.batch[i], pq.Value{}.Level(0, 0, i))
-			continue
-		}
-		value, err := w.mappings[i].convert(v, &w.losses[i])
-		if err != nil {
+// Write adds rows. It keeps nothing of the batch.
+func (w *Writer) Write(batch *schema.Batch) error {
+	for i, column := range w.columns {
+		if err := column.write(&batch.Vectors[i]); err != nil {
 			return err
 		}
-		w.batch[i] = append(w.batch[i], value.Level(0, 1, i))
-		w.batchBytes += int64(8 + len(v.Text) + len(v.Bytes))
 	}
-	if w.batchBytes >= min(batchBytes, w.target/4) || len(w.batch[0])*len(row) >= batchCells {
-		return w.flushBatch()
+	w.rows += int64(batch.Rows)
+	if w.shop.held >= rowGroupBytes || w.shop.plain >= maxPlainBytes {
+		if err := w.endGroup(); err != nil {
+			return err
+		}
+	}
+	for w.written != nil && w.unsent.Load()+w.shop.held > rowGroupBytes+overlapBytes {
+		select {
+		case <-w.progress:
+		case err := <-w.written:
+			w.written = nil
+			return err
+		}
 	}
 	return nil
 }
 
-func (w *Writer) flushBatch() error {
-	for i, column := range w.file.ColumnWriters() {
-		if len(w.batch[i]) == 0 {
-			break
-		}
-		if _, err := column.WriteRowValues(w.batch[i]); err != nil {
+func (w *Writer) endGroup() (err error) {
+	if err := w.wait(); err != nil || w.rows == 0 {
+		return err
+	}
+	chunks := make([]*builtChunk, len(w.columns))
+	for i, column := range w.columns {
+		if chunks[i], err = column.endChunk(); err != nil {
 			return err
 		}
-		clear(w.batch[i])
-		w.batch[i] = w.batch[i][:0]
 	}
-	w.batchBytes = 0
-	if w.size = w.file.Size(); w.size-w.groupStart < rowGroupBytes {
-		return nil
+	rows, written := w.rows, make(chan error, 1)
+	w.unsent.Store(w.shop.held)
+	w.written, w.groups, w.size = written, w.groups+1, w.size+w.shop.held
+	w.rows, w.shop.held, w.shop.plain = 0, 0, 0
+	go func() { written <- w.file.writeGroup(rows, chunks, w.freed) }()
+	return nil
+}
+
+func (w *Writer) freed(n int64) {
+	w.unsent.Add(-n)
+	select {
+	case w.progress <- struct{}{}:
+	default:
 	}
-	err := w.file.Flush()
-	w.size = w.file.Size()
-	w.groupStart = w.size
-	w.groups++
+}
+
+func (w *Writer) wait() (err error) {
+	if w.written != nil {
+		err, w.written = <-w.written, nil
+	}
 	return err
 }
 
 // Full reports whether the next row belongs in a new file.
-func (w *Writer) Full() bool { return w.size >= w.target || w.groups*len(w.names) >= maxChunks }
+func (w *Writer) Full() bool {
+	return w.size+w.shop.held+w.shop.waiting >= w.target || w.groups*len(w.columns) >= maxChunks
+}
 
 // Close ends the file and says what it could not hold exactly.
 func (w *Writer) Close() (Losses, error) {
-	if err := w.flushBatch(); err != nil {
+	if err := w.endGroup(); err != nil {
+		return nil, err
+	}
+	if err := w.wait(); err != nil {
 		return nil, err
 	}
 	losses := Losses{}
-	for i, loss := range w.losses {
-		if loss != (Loss{}) {
-			losses[w.names[i]] = loss
+	for _, column := range w.columns {
+		if column.loss != (Loss{}) {
+			losses[column.element.Name] = column.loss
 		}
 	}
-	return losses, w.file.Close()
+	return losses, w.file.close()
 }
 
-// unindexed leaves a column out of the index by which Spark and others skip pages. The library would give empty
-// bounds to pages whose bounds it skips, so that a filter finds no row, and would cut others within a character.
-type unindexed struct{ pq.Type }
-
-func (unindexed) NewColumnIndexer(int) pq.ColumnIndexer { return noIndex{} }
-
-type noIndex struct{}
-
-func (noIndex) Reset()                              {}
-func (noIndex) IndexPage(_, _ int64, _, _ pq.Value) {}
-func (noIndex) ColumnIndex() format.ColumnIndex     { return format.ColumnIndex{} }
-
-// orderedGroup keeps its fields in source order, where pq.Group sorts them by name.
-type orderedGroup struct {
-	pq.Group
-	fields []pq.Field
-}
-
-func (g orderedGroup) Fields() []pq.Field { return g.fields }
-
-type field struct {
-	pq.Node
-	name string
-}
-
-func (f field) Name() string { return f.name }
-
-func (f field) Value(row reflect.Value) reflect.Value { return row.MapIndex(reflect.ValueOf(f.name)) }
+// Abandon leaves the file unfinished. It returns once nothing more will be written, and may follow Close.
+func (w *Writer) Abandon() { _ = w.wait() }

@@ -3,11 +3,14 @@ package parquet_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"math"
 	"math/big"
 	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	arrow "github.com/apache/arrow-go/v18/parquet"
@@ -74,17 +77,98 @@ func TestBitsKeepTheirPlaces(t *testing.T) {
 	assert.True(t, slices.Equal(want, readColumn(t, r, 0)))
 }
 
-func TestPagesAreThoseThatEveryReaderTakes(t *testing.T) {
-	columns := schema.Schema{column(t, "s", "nvarchar", 9), column(t, "x", "image"), column(t, "b", "bit"), column(t, "i", "bigint"), column(t, "d", "money")}
-	r, _ := write(t, columns, "auto", 1000, func(int) []schema.Value { return make([]schema.Value, len(columns)) })
-	for i := range columns {
-		assert.Equal(t, "SNAPPY", r.MetaData().RowGroups[0].Columns[i].MetaData.Codec.String())
-		pages, err := r.RowGroup(0).GetColumnPageReader(i)
-		require.NoError(t, err)
-		require.True(t, pages.Next())
-		assert.IsType(t, &file.DataPageV1{}, pages.Page())
-		assert.Equal(t, "PLAIN", pages.Page().Encoding().String())
+// pageKinds lists the pages of a column's first chunk, with a run of like ones as one.
+func pageKinds(t *testing.T, r *file.Reader, i int) (kinds []string) {
+	t.Helper()
+	pages, err := r.RowGroup(0).GetColumnPageReader(i)
+	require.NoError(t, err)
+	for pages.Next() {
+		kinds = append(kinds, fmt.Sprint(pages.Page().Type(), " ", pages.Page().Encoding()))
 	}
+	require.NoError(t, pages.Err())
+	return slices.Compact(kinds)
+}
+
+func TestDictionariesServeOnlyValuesThatRepeat(t *testing.T) {
+	const rows = 90_000
+	plain, indexed := []string{"DATA_PAGE PLAIN"}, []string{"DICTIONARY_PAGE PLAIN_DICTIONARY", "DATA_PAGE PLAIN_DICTIONARY"}
+	text := func(n int) schema.Value { return schema.Value{Text: strings.Repeat("x", n%3) + strconv.Itoa(n)} }
+	cases := []struct {
+		column schema.Column
+		value  func(i int) schema.Value
+		pages  []string
+	}{
+		{column(t, "few", "int"), func(i int) schema.Value { return schema.Value{Int: int64(i%7 - 3), Null: i%11 == 0} }, indexed},
+		{column(t, "one", "bigint"), func(int) schema.Value { return schema.Value{Int: -1 << 63} }, indexed},
+		{column(t, "more and more", "bigint"), func(i int) schema.Value { return schema.Value{Int: int64(i / 40)} }, indexed},
+		{column(t, "words", "nvarchar", 20), func(i int) schema.Value { return text(i * i % 500) }, indexed},
+		{column(t, "gap", "int"), func(i int) schema.Value { return schema.Value{Int: 5, Null: i > 100 && i < 80_000} }, indexed},
+		{column(t, "keys", "bigint"), func(i int) schema.Value { return schema.Value{Int: int64(i)} }, plain},
+		{column(t, "names", "varchar", 20), text, plain},
+		{column(t, "late", "int"), func(i int) schema.Value { return schema.Value{Int: 5, Null: i < 50_000} }, plain},
+		{column(t, "bit", "bit"), func(int) schema.Value { return schema.Value{} }, plain},
+		{column(t, "numbers that stop repeating", "int"), func(i int) schema.Value { return schema.Value{Int: int64(max(i, 45_000))} }, slices.Concat(indexed, plain)},
+		{column(t, "words that stop repeating", "varchar", 20), func(i int) schema.Value { return text(max(i, 45_000)) }, slices.Concat(indexed, plain)},
+	}
+	var columns schema.Schema
+	for _, c := range cases {
+		columns = append(columns, c.column)
+	}
+	for compression, codec := range map[string]string{"": "SNAPPY", "zstd": "ZSTD", "gzip": "GZIP"} {
+		data, _ := writeBytes(t, columns, parquet.Options{Compression: compression, Target: 1 << 30}, rows, func(i int) (row []schema.Value) {
+			for _, c := range cases {
+				row = append(row, c.value(i))
+			}
+			return row
+		})
+		r, err := file.NewParquetReader(bytes.NewReader(data))
+		require.NoError(t, err)
+		for n, c := range cases {
+			assert.Equal(t, codec, r.MetaData().RowGroups[0].Columns[n].MetaData.Codec.String())
+			assert.Equal(t, c.pages, pageKinds(t, r, n), c.column.Name)
+			got := readColumn(t, r, n)
+			require.Len(t, got, rows)
+			for i := range got {
+				if v := c.value(i); v.Null != (got[i] == nil) || !v.Null && got[i] != v.Int && got[i] != v.Text && got[i] != false {
+					t.Fatalf("row %d of column %s is %#v", i, c.column.Name, got[i])
+				}
+			}
+		}
+	}
+}
+
+func TestLongValuesInPiecesAreWholeInEveryCompression(t *testing.T) {
+	columns := schema.Schema{column(t, "body", "nvarchar", schema.Max)}
+	pieces := [][]byte{bytes.Repeat([]byte("é日"), 30_000), []byte("\ufffd"), bytes.Repeat([]byte("ab"), 200_000)}
+	for _, compression := range []string{"snappy", "zstd", "gzip"} {
+		var out bytes.Buffer
+		w, err := parquet.NewWriter(&out, columns, parquet.Options{Compression: compression, Target: 1 << 30})
+		require.NoError(t, err)
+		batch := oneRow(columns, schema.Value{Text: "a"})
+		batch.Append([]schema.Value{null})
+		batch.Rows, batch.Vectors[0].Present, batch.Vectors[0].Long = 3, append(batch.Vectors[0].Present, 1), pieces
+		require.NoError(t, w.Write(batch))
+		require.NoError(t, w.Write(oneRow(columns, schema.Value{Text: "z"})))
+		losses, err := w.Close()
+		require.NoError(t, err)
+		assert.Equal(t, parquet.Losses{"body": {Replaced: 1}}, losses)
+		r, err := file.NewParquetReader(bytes.NewReader(out.Bytes()))
+		require.NoError(t, err)
+		assert.True(t, slices.Equal([]any{"a", nil, string(bytes.Join(pieces, nil)), "z"}, readColumn(t, r, 0)), compression)
+	}
+}
+
+func TestFloatBoundsTakeInBothZerosAndNoNaN(t *testing.T) {
+	columns := schema.Schema{column(t, "zero", "float"), column(t, "nan", "float"), column(t, "real", "real"), column(t, "bit", "bit")}
+	r, _ := write(t, columns, "auto", 3, func(i int) []schema.Value {
+		return []schema.Value{{}, {Float: []float64{1, math.NaN(), 2}[i]}, {Float: []float64{-1.5, -2.5, -0.5}[i]}, {Int: 1}}
+	})
+	bounds := func(i int) string {
+		s := r.MetaData().RowGroups[0].Columns[i].MetaData.Statistics
+		return fmt.Sprintf("%x %x", s.MinValue, s.MaxValue)
+	}
+	assert.Equal(t, []string{"0000000000000080 0000000000000000", " ", "000020c0 000000bf", "01 01"}, []string{bounds(0), bounds(1), bounds(2), bounds(3)})
+	assert.False(t, r.MetaData().RowGroups[0].Columns[1].IsSetColumnIndexOffset())
 }
 
 func TestHugeCellHasNoStatistics(t *testing.T) {
@@ -139,7 +223,7 @@ func TestBoundsHoldEveryValue(t *testing.T) {
 		copy(row, []schema.Value{{Int: pick(rng, tiny[phase])}, number, number, number, number, {Text: pick(rng, texts[phase])}, {Bytes: []byte(pick(rng, blobs[phase]))}})
 		// The second row group begins with a page of NULLs.
 		for c := range checked {
-			row[c].Null = i%7 == 0 || i >= 30_000 && i < 54_000 && i != 39_001
+			row[c].Null = i%7 == 0 || i >= 27_000 && i < 54_000 && i != 50_001
 		}
 		return row
 	})
@@ -222,11 +306,12 @@ func (o ordering) check(t *testing.T, name string, values []any, least, greatest
 func TestFullComesNearTheTarget(t *testing.T) {
 	for _, target := range []int64{16 << 10, 4 << 20} {
 		var out bytes.Buffer
-		w, err := parquet.NewWriter(&out, schema.Schema{column(t, "n", "bigint")}, "auto", target)
+		columns := schema.Schema{column(t, "n", "bigint")}
+		w, err := parquet.NewWriter(&out, columns, parquet.Options{Target: target})
 		require.NoError(t, err)
 		rng := rand.New(rand.NewPCG(3, 3))
 		for rows := int64(0); !w.Full() && rows < target; rows++ {
-			if err := w.Write([]schema.Value{{Int: rng.Int64()}}); err != nil {
+			if err := w.Write(oneRow(columns, schema.Value{Int: rng.Int64()})); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -243,9 +328,10 @@ var errFull = errors.New("disk full")
 func (fullDisk) Write([]byte) (int, error) { return 0, errFull }
 
 func TestFailedOutputIsReported(t *testing.T) {
-	w, err := parquet.NewWriter(fullDisk{}, schema.Schema{column(t, "n", "int")}, "auto", 1<<20)
+	columns := schema.Schema{column(t, "n", "int")}
+	w, err := parquet.NewWriter(fullDisk{}, columns, parquet.Options{})
 	require.NoError(t, err)
-	require.NoError(t, w.Write([]schema.Value{{Int: 1}}))
+	require.NoError(t, w.Write(oneRow(columns, schema.Value{Int: 1})))
 	_, err = w.Close()
 	assert.ErrorIs(t, err, errFull)
 }
@@ -254,21 +340,22 @@ func TestFailedOutputIsReported(t *testing.T) {
 func TestLargeRowsAreNotHoarded(t *testing.T) {
 	const rows, size, bound = 5000, 96 << 10, 32 << 20
 	var out tally
-	w, err := parquet.NewWriter(&out, schema.Schema{column(t, "body", "varbinary", 1<<30)}, "auto", 1<<40)
+	columns := schema.Schema{column(t, "body", "varbinary", 1<<30)}
+	w, err := parquet.NewWriter(&out, columns, parquet.Options{Target: 1 << 40})
 	require.NoError(t, err)
 	random := rand.NewChaCha8([32]byte{})
 	for i := range rows {
 		body := make([]byte, size)
 		_, _ = random.Read(body)
-		require.NoError(t, w.Write([]schema.Value{{Bytes: body}}))
-		require.Less(t, (i+1)*size-int(out), bound, "after row %d", i)
+		require.NoError(t, w.Write(oneRow(columns, schema.Value{Bytes: body})))
+		require.Less(t, (i+1)*size-int(out.Load()), bound, "after row %d", i)
 	}
-	require.Greater(t, int(out), rows*size-bound)
+	require.Greater(t, int(out.Load()), rows*size-bound)
 }
 
-type tally int
+type tally struct{ atomic.Int64 }
 
 func (n *tally) Write(p []byte) (int, error) {
-	*n += tally(len(p))
+	n.Add(int64(len(p)))
 	return len(p), nil
 }

@@ -46,8 +46,11 @@ type sqlType struct {
 	step             int64 // the seconds between its values, if more than one
 }
 
+// FirstSecond is 0001-01-01 00:00:00 in Unix seconds. A time of day counts from it.
+const FirstSecond = -62135596800
+
 const (
-	year1    = -62135596800 // 0001-01-01 00:00:00
+	year1    = FirstSecond
 	year1753 = -6847804800
 	year1900 = -2208988800
 	june2079 = 3453321599   // 2079-06-06 23:59:59

@@ -3,6 +3,7 @@ package schema
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/bits"
 	"strings"
 	"time"
@@ -57,9 +58,7 @@ func ParseDecimal(text []byte, c Column) (Value, error) {
 		return Value{}, fmt.Errorf("column %q: the value %s does not fit %s", c.Name, text, c.SQL())
 	}
 	if negative {
-		var borrow uint64
-		lo, borrow = bits.Sub64(0, lo, 0)
-		hi, _ = bits.Sub64(0, hi, borrow)
+		hi, lo = Negate(hi, lo)
 	}
 	return Value{High: int64(hi), Int: int64(lo)}, nil
 }
@@ -98,4 +97,34 @@ func (c Column) Key(v Value) (int64, error) {
 	default:
 		return v.Int, nil
 	}
+}
+
+// Same reports whether two values are alike to the last bit, and in their offset.
+func (v Value) Same(other Value) bool {
+	_, offset := v.Time.Zone()
+	_, otherOffset := other.Time.Zone()
+	return v.Null == other.Null && v.Int == other.Int && v.High == other.High && math.Float64bits(v.Float) == math.Float64bits(other.Float) &&
+		v.Text == other.Text && bytes.Equal(v.Bytes, other.Bytes) && v.Time.Equal(other.Time) && offset == otherOffset
+}
+
+// Digits is a number of decimal digits, held as the least 128-bit number that has more.
+type Digits struct{ high, low uint64 }
+
+// Digits returns the precision of a decimal column.
+func (c Column) Digits() Digits {
+	d := Digits{low: 1}
+	for range c.Precision {
+		carry, low := bits.Mul64(d.low, 10)
+		d = Digits{d.high*10 + carry, low}
+	}
+	return d
+}
+
+// Hold reports whether a number without its sign has no more digits.
+func (d Digits) Hold(high, low uint64) bool { return high < d.high || high == d.high && low < d.low }
+
+// Negate changes the sign of a 128-bit number in two's complement.
+func Negate(high, low uint64) (uint64, uint64) {
+	low, borrow := bits.Sub64(0, low, 0)
+	return -high - borrow, low
 }

@@ -45,10 +45,18 @@ func JoinGroups(view Name, groups []ColumnGroup) string {
 	return fmt.Sprintf("CREATE VIEW %s AS SELECT %s\nFROM %s;", view.SQL(), strings.Join(columns, ", "), from)
 }
 
-// InsertBulk returns, for show, the statement with which the driver begins a bulk copy.
+// InsertBulk returns the statement that begins a bulk copy.
 func (g ColumnGroup) InsertBulk() string {
 	columns := join(g.Columns, ", ", func(c schema.Column) string { return Quote(c.Name) + " " + c.SQL() })
 	return fmt.Sprintf("INSERT BULK %s (%s) WITH (KEEP_NULLS, TABLOCK);", g.Table.SQL(), columns)
+}
+
+// Select returns the statement that reads the table, or only its columns.
+func (g ColumnGroup) Select(rows bool) string {
+	if rows {
+		return "SELECT * FROM " + g.Table.SQL() + ";"
+	}
+	return "SELECT TOP 0 * FROM " + g.Table.SQL() + ";"
 }
 
 // Truncate returns the statement that empties a table. Unlike DELETE, it never cascades to another.

@@ -47,6 +47,15 @@ func (s Source) Describe(columns []string) string {
 // Read returns the statement that streams a range. With all set it asks for *, so that an added column shows.
 // After the columns comes the base type of each sql_variant, which the driver does not report.
 func (s Source) Read(columns schema.Schema, all bool, r *partition.Range) string {
+	return s.statement(readList(columns, all), r, "")
+}
+
+// Sample is Read for a few rows.
+func (s Source) Sample(rows int, columns schema.Schema, all bool, r *partition.Range) string {
+	return s.statement(fmt.Sprintf("TOP %d %s", rows, readList(columns, all)), r, "")
+}
+
+func readList(columns schema.Schema, all bool) string {
 	list := "*"
 	if !all {
 		list = selectList(columns.Names())
@@ -56,7 +65,7 @@ func (s Source) Read(columns schema.Schema, all bool, r *partition.Range) string
 			list += fmt.Sprintf(", CAST(SQL_VARIANT_PROPERTY(%s, 'BaseType') AS nvarchar(128))", Quote(c.Name))
 		}
 	}
-	return s.statement(list, r, "")
+	return list
 }
 
 // Count returns the statement that counts a range.

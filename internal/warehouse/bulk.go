@@ -10,7 +10,9 @@ import (
 	mssql "github.com/microsoft/go-mssqldb"
 
 	"sluice/internal/convert"
+	"sluice/internal/job"
 	"sluice/internal/schema"
+	"sluice/internal/tds"
 	"sluice/internal/tsql"
 )
 
@@ -41,44 +43,125 @@ func BulkType(c schema.Column) schema.Column {
 
 // Bulk is one bulk copy. After an error its session is of no further use.
 type Bulk struct {
+	Route job.Route // that its rows take
+
 	ctx     context.Context
 	session *Session
-	copy    *mssql.Bulk
-	columns schema.Schema
-	cells   []any // as the driver takes them
+	table   tsql.ColumnGroup
 	rows    int64
+
+	driver *mssql.Bulk
+	cells  []any // as the driver takes them
+
+	columnar *tds.Bulk // nil until the first rows, as a copy of none sends nothing
+	waiting  *schema.Batch
 }
 
 // Bulk begins a copy into a staging table whose columns have their BulkType.
-func (s *Session) Bulk(ctx context.Context, table tsql.Name, columns schema.Schema) *Bulk {
+func (s *Session) Bulk(ctx context.Context, planned job.Route, table tsql.ColumnGroup) (b *Bulk, err error) {
 	_ = s.link.takeError() // forget the sockets that the login gave up
-	b := &Bulk{ctx: ctx, session: s, copy: s.conn.CreateBulkContext(ctx, table.SQL(), columns.Names()), columns: columns, cells: make([]any, len(columns))}
-	b.copy.Options = mssql.BulkOptions{KeepNulls: true, Tablock: true}
-	return b
+	b = &Bulk{ctx: ctx, session: s, table: table}
+	if b.Route, err = s.route(planned); b.Route == job.Columnar {
+		b.waiting = schema.NewBatch(table.Columns)
+		return b, err
+	}
+	b.driver, b.cells = s.conn.CreateBulkContext(ctx, table.Table.SQL(), table.Columns.Names()), make([]any, len(table.Columns))
+	b.driver.Options = mssql.BulkOptions{KeepNulls: true, Tablock: true}
+	return b, err
 }
 
 // Add sends a row whose values have been checked against their columns.
 func (b *Bulk) Add(row []schema.Value) error {
+	if b.driver == nil {
+		if b.waiting.Append(row) {
+			return b.flush()
+		}
+		return nil
+	}
 	for i := range row {
-		b.cells[i] = encode(&row[i], b.columns[i])
+		b.cells[i] = encode(&row[i], b.table.Columns[i])
 	}
 	b.rows++
-	if err := b.copy.AddRow(b.cells); err != nil {
+	if err := b.driver.AddRow(b.cells); err != nil {
 		return b.session.explain(b.ctx, err)
 	}
 	return b.ctx.Err()
 }
 
-// Done ends the copy, and checks that the server took every row.
-func (b *Bulk) Done() error {
-	taken, err := b.copy.Done()
-	if err != nil {
-		return b.session.explain(b.ctx, err)
+// AddBatch is Add for many rows, on the columnar route.
+func (b *Bulk) AddBatch(batch *schema.Batch) error {
+	if err := b.flush(); err != nil {
+		return err
 	}
-	if taken != b.rows {
-		return b.session.warehouse.failure(Transient, fmt.Errorf("the server took %d of the %d rows sent", taken, b.rows))
+	return b.send(batch)
+}
+
+func (b *Bulk) flush() error {
+	if b.waiting.Rows == 0 {
+		return nil
+	}
+	defer b.waiting.Reset()
+	return b.send(b.waiting)
+}
+
+func (b *Bulk) send(batch *schema.Batch) error {
+	if b.columnar == nil {
+		if err := b.open(); err != nil {
+			return err
+		}
+	}
+	b.rows += int64(batch.Rows)
+	if err := b.columnar.Add(batch); err != nil || b.ctx.Err() != nil {
+		b.session.link.cut()
+		return b.session.explainColumnar(b.ctx, err)
 	}
 	return nil
+}
+
+// open asks the server how it describes the table's columns, which is how it expects them to be described.
+func (b *Bulk) open() error {
+	s := b.session
+	described, err := s.columnarQuery(b.ctx, b.table.Select(false))
+	if err != nil {
+		return err
+	}
+	err = described.Read(schema.NewBatch(described.Columns()))
+	if s.closeRows(described); err != nil {
+		return s.explainColumnar(b.ctx, err)
+	}
+	if err := checkColumns(described.Columns(), b.table.Columns); err != nil {
+		return fmt.Errorf("the staging table %s is not as it was made: %s", b.table.Table, err.Error())
+	}
+	if b.columnar, err = s.wire.Bulk(described); err != nil {
+		return err
+	}
+	return s.Exec(b.ctx, b.table.InsertBulk())
+}
+
+// Done ends the copy, and checks that the server took every row.
+func (b *Bulk) Done() error {
+	taken, err := b.finish()
+	if err == nil && taken != b.rows {
+		err = b.session.warehouse.failure(Transient, fmt.Errorf("the server took %d of the %d rows sent", taken, b.rows))
+	}
+	return err
+}
+
+func (b *Bulk) finish() (taken int64, err error) {
+	if b.driver != nil {
+		if taken, err = b.driver.Done(); err != nil {
+			err = b.session.explain(b.ctx, err)
+		}
+		return taken, err
+	}
+	if err := b.flush(); err != nil || b.columnar == nil {
+		return 0, err
+	}
+	if taken, err = b.columnar.Done(b.ctx); err != nil {
+		err = b.session.explainColumnar(b.ctx, err)
+		b.session.link.cut()
+	}
+	return taken, err
 }
 
 func encode(v *schema.Value, c schema.Column) any {

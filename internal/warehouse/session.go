@@ -12,6 +12,8 @@ import (
 
 	mssql "github.com/microsoft/go-mssqldb"
 	"github.com/microsoft/go-mssqldb/azuread"
+
+	"sluice/internal/tds"
 )
 
 const (
@@ -26,6 +28,7 @@ const (
 type Session struct {
 	warehouse *Warehouse
 	conn      *mssql.Conn
+	wire      *tds.Conn // the same connection, once the columnar path has borrowed it
 	link      *link
 	label     string
 	secrets   []string
@@ -113,7 +116,7 @@ func (r *result) next(ctx context.Context) (bool, error) {
 	case !errors.Is(err, io.EOF) || !r.session.conn.IsValid() || ctx.Err() != nil:
 		return false, r.session.explain(ctx, err)
 	case r.rows.HasNextResultSet():
-		return false, r.session.warehouse.failure(Permanent, errors.New("the statement gave more than one result"))
+		return false, r.session.warehouse.failure(Permanent, tds.ErrManyResults)
 	}
 	if broken := r.session.link.takeError(); broken != nil {
 		return false, r.session.explain(ctx, broken)

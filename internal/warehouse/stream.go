@@ -16,12 +16,8 @@ var ErrSchemaChanged = errors.New("the source's schema changed during the job")
 // The first row may take any time; after it, a silence of stall_timeout is an error.
 func (s *Session) Stream(ctx context.Context, sql string, columns schema.Schema, fn func(row []schema.Value) error) error {
 	r, err := s.query(ctx, sql)
-	const invalidColumn = 207
-	if IsNumber(err, invalidColumn) {
-		return fmt.Errorf("%w: %s", ErrSchemaChanged, err.Error())
-	}
 	if err != nil {
-		return err
+		return schemaChanged(err)
 	}
 	defer r.close()
 	if err := checkColumns(describe(r.rows), columns); err != nil {
@@ -51,6 +47,15 @@ func (s *Session) Stream(ctx context.Context, sql string, columns schema.Schema,
 			return err
 		}
 	}
+}
+
+// schemaChanged recognises the refusal of a statement that names a column which has been dropped.
+func schemaChanged(err error) error {
+	const invalidColumn = 207
+	if IsNumber(err, invalidColumn) {
+		return fmt.Errorf("%w: %s", ErrSchemaChanged, err.Error())
+	}
+	return err
 }
 
 func checkColumns(got, want schema.Schema) error {

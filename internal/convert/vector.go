@@ -1,0 +1,179 @@
+package convert
+
+import (
+	"math"
+	"slices"
+	"unicode/utf8"
+	"unsafe"
+
+	"sluice/internal/schema"
+)
+
+// Column converts a column of batches.
+type Column struct {
+	convert Func
+	// keeps is a quick test that convert would take every value and change none. It may say no in error, but never yes.
+	keeps func(v *schema.Vector) bool
+	out   schema.Vector
+}
+
+// NewColumn does for vectors what New does for values.
+func NewColumn(from schema.Column, to schema.Target, style Style) (*Column, error) {
+	convert, err := New(from, to, style)
+	c := &Column{convert: convert, out: schema.Vector{Form: to.Form()}}
+	if keeps := keeper(from, to); keeps != nil {
+		c.keeps = func(v *schema.Vector) bool { return (to.Nullable || !slices.Contains(v.Present, 0)) && keeps(v) }
+	}
+	return c, err
+}
+
+// Convert returns a vector that lasts until the next call, or false if any value does not fit.
+func (c *Column) Convert(v *schema.Vector) (*schema.Vector, bool) {
+	if c.keeps != nil && c.keeps(v) {
+		return v, true
+	}
+	c.out.Reset()
+	for walker, left := v.Walk(), len(v.Present); left > 0; left-- {
+		value, err := c.convert(walker.Next())
+		if err != nil || c.out.Long != nil { // a value that has grown long may not be the last
+			return nil, false
+		}
+		c.out.Append(&value)
+	}
+	return &c.out, true
+}
+
+func keeper(from schema.Column, to schema.Target) func(*schema.Vector) bool {
+	switch form, kind := from.Form(), to.Kind(); {
+	case form != to.Form() || kind == schema.Variant:
+		return nil
+	case form == schema.FormInteger:
+		lo, hi := limits(to.Column)
+		return func(v *schema.Vector) bool { return within(v.Ints, lo, hi) }
+	case form == schema.FormFloat && floatBits(from) <= floatBits(to.Column):
+		return finite
+	case form == schema.FormDecimal && from.Scale == to.Scale:
+		return keepsDecimals(to.Column)
+	case form == schema.FormMoment && (from.Kind() == schema.Time) == (kind == schema.Time):
+		return keepsMoments(to.Column)
+	case kind == schema.Binary:
+		return func(v *schema.Vector) bool {
+			return to.Length <= 0 || eachValue(v, func(b []byte) bool { return len(b) <= to.Length })
+		}
+	case kind == schema.GUID:
+		return func(v *schema.Vector) bool { return eachValue(v, isLowerGUID) }
+	case kind == schema.Text && to.Type != "xml":
+		return keepsTexts(to)
+	default:
+		return nil
+	}
+}
+
+func within(numbers []int64, lo, hi int64) bool {
+	for _, n := range numbers {
+		if n < lo || n > hi {
+			return false
+		}
+	}
+	return true
+}
+
+func finite(v *schema.Vector) bool {
+	const exponent = 0x7FF << 52
+	return !slices.ContainsFunc(v.Ints, func(bits int64) bool { return bits&exponent == exponent })
+}
+
+func keepsDecimals(to schema.Column) func(*schema.Vector) bool {
+	digits := to.Digits()
+	lo, hi := limits(to)
+	money := to.Type != "decimal"
+	return func(v *schema.Vector) bool {
+		for i, n := range v.Ints {
+			high, low := uint64(v.High[i]), uint64(n)
+			if v.High[i] < 0 {
+				high, low = schema.Negate(high, low)
+			}
+			if !digits.Hold(high, low) || money && (v.High[i] != n>>63 || n < lo || n > hi) {
+				return false
+			}
+		}
+		return true
+	}
+}
+
+func keepsMoments(to schema.Column) func(*schema.Vector) bool {
+	lo, hi := to.KeyRange()
+	if to.Kind() == schema.Time {
+		lo, hi = schema.FirstSecond, schema.FirstSecond+hi
+	}
+	seconds, step := to.KeyAtOrAfter(1), uint32(math.Pow10(9-to.Scale))
+	ticks := to.Type == "datetime"
+	return func(v *schema.Vector) bool {
+		for i, second := range v.Ints {
+			nanos, offset := schema.SplitFraction(v.High[i])
+			if second < lo || second > hi || offset != 0 || uint32(nanos)%step != 0 || seconds > 1 && second%seconds != 0 {
+				return false
+			}
+			if last := nanos / 1e6 % 10; ticks && last != 0 && last != 3 && last != 7 {
+				return false
+			}
+		}
+		return true
+	}
+}
+
+func keepsTexts(to schema.Target) func(*schema.Vector) bool {
+	limit, narrow := to.Length, to.Narrow()
+	if limit == schema.Max {
+		limit = math.MaxInt
+	}
+	measure, _ := measurer(to) // New has checked it
+	return func(v *schema.Vector) bool {
+		return eachValue(v, func(text []byte) bool {
+			// No text has more UTF-16 units than it has bytes of UTF-8.
+			if len(text) <= limit && (isASCII(text) || !narrow && utf8.Valid(text)) {
+				return true
+			}
+			length, err := measure(unsafe.String(unsafe.SliceData(text), len(text))) // it keeps nothing
+			return err == nil && length <= limit
+		})
+	}
+}
+
+// eachValue reports whether all the texts or bytes of a vector pass a test.
+func eachValue(v *schema.Vector, passes func([]byte) bool) bool {
+	for value, rest := []byte(nil), v.Data; len(rest) > 0; {
+		if value, rest = schema.Cut(rest); !passes(value) {
+			return false
+		}
+	}
+	return len(v.Long) == 0 || len(v.Long) == 1 && passes(v.Long[0])
+}
+
+func isASCII(text []byte) bool {
+	var all byte
+	for _, b := range text {
+		all |= b
+	}
+	return all < utf8.RuneSelf
+}
+
+// guidClasses has 1 for a hexadecimal digit in lower case, and 64 for a hyphen.
+var guidClasses = func() (classes [256]uint16) {
+	for _, digit := range "0123456789abcdef" {
+		classes[digit] = 1
+	}
+	classes['-'] = 64
+	return classes
+}()
+
+func isLowerGUID(text []byte) bool {
+	if len(text) != 36 || text[8] != '-' || text[13] != '-' || text[18] != '-' || text[23] != '-' {
+		return false
+	}
+	var sum uint16
+	for _, b := range text {
+		sum += guidClasses[b]
+	}
+	return sum == 32+4*64
+}

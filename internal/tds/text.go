@@ -1,0 +1,166 @@
+package tds
+
+import (
+	"slices"
+	"sync"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// maxGrowth is the room that so many bytes of the wire may need as UTF-8, with some to spare for a whole word.
+func maxGrowth(n int) int { return 3*n + 8 }
+
+// convert appends a value, as UTF-8 if it is text. What is not valid becomes U+FFFD, as in the driver.
+func (c *column) convert(out, raw []byte) []byte {
+	switch {
+	case c.wide:
+		return appendFromUTF16(out, raw)
+	case c.page != nil:
+		return c.page.append(out, raw)
+	default:
+		return append(out, raw...)
+	}
+}
+
+// wholeCharacters returns how much of the start of a value can be converted without the rest.
+func (c *column) wholeCharacters(raw []byte) int {
+	const firstOfPair = 0xD800
+	n := len(raw)
+	switch {
+	case c.wide:
+		if n &^= 1; le.Uint16(raw[n-2:])&0xFC00 == firstOfPair {
+			return n - 2
+		}
+	case c.page != nil && c.page.pairs != nil:
+		i := 0
+		for ; i < n; i++ {
+			if c.page.single[raw[i]] == leadByte {
+				i++
+			}
+		}
+		return n - (i - n)
+	}
+	return n
+}
+
+func appendFromUTF16(out, wide []byte) []byte {
+	n := len(out)
+	out = slices.Grow(out, len(wide)/2*3+4)
+	out = out[:cap(out)]
+	for len(wide) >= 2 {
+		if len(wide) >= 8 {
+			if four := le.Uint64(wide); four&0xFF80FF80FF80FF80 == 0 {
+				four = (four | four>>8) & 0x0000FFFF0000FFFF
+				le.PutUint32(out[n:], uint32(four|four>>16))
+				n, wide = n+4, wide[8:]
+				continue
+			}
+		}
+		r := rune(le.Uint16(wide))
+		if wide = wide[2:]; r < utf8.RuneSelf {
+			out[n] = byte(r)
+			n++
+			continue
+		}
+		if utf16.IsSurrogate(r) && len(wide) >= 2 {
+			if r = utf16.DecodeRune(r, rune(le.Uint16(wide))); r != utf8.RuneError {
+				wide = wide[2:]
+			}
+		}
+		n += utf8.EncodeRune(out[n:], r)
+	}
+	return out[:n]
+}
+
+// appendUTF16 appends valid UTF-8.
+func appendUTF16(out, text []byte) []byte {
+	n := len(out)
+	out = slices.Grow(out, 2*len(text))
+	out = out[:cap(out)]
+	for len(text) > 0 {
+		if len(text) >= 4 {
+			if four := uint64(le.Uint32(text)); four&0x80808080 == 0 {
+				four = (four | four<<16) & 0x0000FFFF0000FFFF
+				le.PutUint64(out[n:], (four|four<<8)&0x00FF00FF00FF00FF)
+				n, text = n+8, text[4:]
+				continue
+			}
+		}
+		r, size := utf8.DecodeRune(text)
+		if text = text[size:]; r > 0xFFFF {
+			var first rune
+			first, r = utf16.EncodeRune(r)
+			le.PutUint16(out[n:], uint16(first))
+			n += 2
+		}
+		le.PutUint16(out[n:], uint16(r))
+		n += 2
+	}
+	return out[:n]
+}
+
+const leadByte = -1
+
+// codePage maps the bytes of char and varchar to characters.
+type codePage struct {
+	single [256]rune
+	pairs  *[128][256]rune // by the lead byte less 128; nil if it has none
+}
+
+var codePages sync.Map // by collation
+
+func codePageOf(rules collation) (*codePage, error) {
+	const utf8Flag, localeBits = 1 << 26, 1<<20 - 1
+	if rules.locale&utf8Flag != 0 {
+		return nil, unsupported("a column comes in a UTF-8 collation")
+	}
+	rules.locale &= localeBits
+	if known, ok := codePages.Load(rules); ok {
+		return known.(*codePage), nil
+	}
+	page := new(codePage)
+	for b := range page.single {
+		if b < utf8.RuneSelf {
+			page.single[b] = rune(b)
+			continue
+		}
+		text := driverText(rules, []byte{byte(b), 'a'})
+		if !utf8.ValidString(text) {
+			return nil, unsupported("a column has the locale %#x, whose code page the driver does not know", rules.locale)
+		}
+		if page.single[b], _ = utf8.DecodeRuneInString(text); utf8.RuneCountInString(text) == 1 {
+			page.learnPairs(rules, byte(b))
+		}
+	}
+	codePages.Store(rules, page)
+	return page, nil
+}
+
+func (p *codePage) learnPairs(rules collation, lead byte) {
+	if p.single[lead] = leadByte; p.pairs == nil {
+		p.pairs = new([128][256]rune)
+	}
+	for trail := range 256 {
+		p.pairs[lead-128][trail], _ = utf8.DecodeRuneInString(driverText(rules, []byte{lead, byte(trail)}))
+	}
+}
+
+func (p *codePage) append(out, raw []byte) []byte {
+	for len(raw) > 0 {
+		ascii := 0
+		for len(raw)-ascii >= 8 && le.Uint64(raw[ascii:])&0x8080808080808080 == 0 {
+			ascii += 8
+		}
+		for ascii < len(raw) && raw[ascii] < utf8.RuneSelf {
+			ascii++
+		}
+		for out, raw = append(out, raw[:ascii]...), raw[ascii:]; len(raw) > 0 && raw[0] >= utf8.RuneSelf; raw = raw[1:] {
+			r := p.single[raw[0]]
+			if r == leadByte && len(raw) > 1 {
+				r, raw = p.pairs[raw[0]-128][raw[1]], raw[1:]
+			}
+			out = utf8.AppendRune(out, r) // which takes a lone leadByte for U+FFFD
+		}
+	}
+	return out
+}

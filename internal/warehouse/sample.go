@@ -1,0 +1,117 @@
+package warehouse
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"sluice/internal/job"
+	"sluice/internal/schema"
+	"sluice/internal/tds"
+)
+
+const (
+	sampleCells = 10_000
+	sampleBytes = 1 << 20
+)
+
+// SampleRows returns how many rows make a sample.
+func SampleRows(columns schema.Schema) int { return min(max(sampleCells/len(columns), 10), 1000) }
+
+// Verdict is what came of trying the columnar path. Where it was tried and found wanting, it has a warning.
+type Verdict struct {
+	job.Route
+	Warnings []string
+}
+
+// errUnproven means that a sample says nothing of the columnar path, as it is the statement that the server refuses.
+var errUnproven = errors.New("the server refused a sample")
+
+// try runs a trial of the columnar path on a login of its own, and returns an error only for a failure that will pass.
+// A broken connection gets a second try: once may be the network, but twice may be how the server takes the path.
+func (w *Warehouse) try(ctx context.Context, wanted, label string, trial func(s *Session) error) (Verdict, error) {
+	if wanted == job.TransferDriver {
+		return Verdict{Route: job.ByDriver("the job asks for it")}, nil
+	}
+	for first := true; ; first = false {
+		s, err := w.Connect(ctx, label)
+		if err != nil {
+			return Verdict{}, err
+		}
+		route, err := s.route(job.Columnar)
+		if err == nil && route == job.Columnar {
+			err = trial(s)
+		}
+		s.Close()
+		failure, _ := errors.AsType[*Error](err)
+		switch passing := failure != nil && failure.Class != Permanent; {
+		case err == nil:
+			return Verdict{Route: route}, nil
+		case ctx.Err() != nil, passing && (failure.Number != 0 || failure.Class != Transient):
+			return Verdict{}, err
+		case errors.As(err, new(tds.Unsupported)), errors.Is(err, errUnproven):
+			return Verdict{Route: job.ByDriver(err.Error())}, nil
+		case !passing || !first:
+			return Verdict{job.ByDriver("a sample did not come out the same both ways"), []string{fmt.Sprintf(
+				"The columnar path failed its check against the driver, so the job uses the driver, which is slower: %.500s.", err)}}, nil
+		}
+	}
+}
+
+// TryReading reads a sample by the columnar path, and has the driver decode the same bytes. A second query
+// would not do: it need not give the same rows.
+func (w *Warehouse) TryReading(ctx context.Context, wanted, label string, pool bool, sql string, columns schema.Schema) (Verdict, error) {
+	if i := slices.IndexFunc(columns, func(c schema.Column) bool { return c.Kind() == schema.Variant }); i >= 0 && wanted != job.TransferDriver {
+		return Verdict{Route: job.ByDriver(fmt.Sprintf("column %q is a sql_variant", columns[i].Name))}, nil
+	}
+	errEnough := errors.New("the tape is full")
+	return w.try(ctx, wanted, label, func(s *Session) error {
+		s.Watch(ctx, pool)
+		var ours, theirs [][]schema.Value
+		tape, batch := s.wire.Record(sampleBytes), schema.NewBatch(columns)
+		err := s.columnarBatches(ctx, sql, columns, batch, func() error {
+			if tape.Cut {
+				return errEnough
+			}
+			return batch.Each(keepIn(&ours))
+		})
+		if refusal, ok := errors.AsType[*Error](err); ok && refusal.Class == Permanent && refusal.Number != 0 {
+			return errUnproven
+		} else if err != nil && !errors.Is(err, errEnough) {
+			return err
+		}
+		tape.Replay()
+		err = s.Stream(ctx, sql, columns, keepIn(&theirs))
+		if broken := errors.As(err, new(*Error)); tape.Cut && broken && ctx.Err() == nil { // each stopped somewhere near the cut
+			n := min(len(ours), len(theirs))
+			ours, theirs, err = ours[:n], theirs[:n], nil
+		}
+		if err != nil {
+			return err
+		}
+		return compareRows(columns, ours, theirs)
+	})
+}
+
+func keepIn(rows *[][]schema.Value) func([]schema.Value) error {
+	return func(row []schema.Value) error {
+		*rows = append(*rows, slices.Clone(row))
+		return nil
+	}
+}
+
+// compareRows does not quote the values, since no row may pass through Temporal.
+func compareRows(columns schema.Schema, ours, theirs [][]schema.Value) error {
+	if len(ours) != len(theirs) {
+		return fmt.Errorf("it has %d rows where the driver has %d", len(ours), len(theirs))
+	}
+	for r := range ours {
+		for i, c := range columns {
+			if !ours[r][i].Same(theirs[r][i]) {
+				return fmt.Errorf("they differ in row %d of the sample, in column %q of type %s", r+1, c.Name, c.SQL())
+			}
+		}
+	}
+	return nil
+}
