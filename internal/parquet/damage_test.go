@@ -302,7 +302,18 @@ func wantWholeOrDamaged(t *testing.T, data []byte) {
 		}
 		return nil
 	})
+	var batched int64
+	batchErr := r.ReadBatches(readable(r), 0, len(r.RowGroups()), func(batch *schema.Batch) error {
+		if batched += int64(batch.Rows); batched > 10_000 {
+			return errEnough
+		}
+		return nil
+	})
+	if !errors.Is(err, errEnough) && !errors.Is(batchErr, errEnough) {
+		require.Equal(t, errors.Is(err, parquet.ErrDamaged), errors.Is(batchErr, parquet.ErrDamaged), "%v; in batches %v", err, batchErr)
+	}
 	if err == nil {
+		require.Equal(t, r.Rows, batched)
 		require.Equal(t, r.Rows, rows)
 		require.NoError(t, needsErr)
 	} else if !errors.Is(err, errEnough) {

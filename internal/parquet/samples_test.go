@@ -3,6 +3,7 @@ package parquet_test
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -230,6 +231,7 @@ func readable(r *parquet.Reader) (fields []int) {
 }
 
 // readRows keeps every text and byte slice to the end, so a buffer that is reused shows as a wrong value.
+// It checks that batches have the same rows.
 func readRows(t testing.TB, r *parquet.Reader, fields []int) (rows [][]schema.Value) {
 	t.Helper()
 	require.NoError(t, r.Read(fields, func(row []schema.Value) error {
@@ -237,6 +239,16 @@ func readRows(t testing.TB, r *parquet.Reader, fields []int) (rows [][]schema.Va
 		return nil
 	}))
 	require.Len(t, rows, int(r.Rows))
+	n := 0
+	require.NoError(t, r.ReadBatches(fields, 0, len(r.RowGroups()), func(batch *schema.Batch) error {
+		return batch.Each(func(row []schema.Value) error {
+			if n++; !slices.EqualFunc(row, rows[n-1], schema.Value.Same) {
+				return fmt.Errorf("row %d is %.500v in a batch, and %.500v by itself", n, row, rows[n-1])
+			}
+			return nil
+		})
+	}))
+	require.Len(t, rows, n)
 	return rows
 }
 

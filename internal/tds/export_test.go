@@ -1,0 +1,6 @@
+package tds
+
+var (
+	NewConn      = newConn
+	CheckVersion = checkVersion
+)
