@@ -15,8 +15,9 @@ import (
 
 // randomColumn is a type, and a way to make literals of it.
 type randomColumn struct {
-	sql     string
-	literal func() string
+	sql       string
+	literal   func() string
+	unchecked bool
 }
 
 // alphabets has a collation for each code page, with characters that it holds.
@@ -29,7 +30,9 @@ var alphabets = []struct{ collation, letters string }{
 
 // randomColumns covers every type that the columnar path reads, and those of the collations that the server has.
 func randomColumns(r *rig, random *rand.Rand) (columns []randomColumn) {
-	add := func(sql string, literal func() string) { columns = append(columns, randomColumn{sql, literal}) }
+	add := func(sql string, literal func() string) {
+		columns = append(columns, randomColumn{sql: sql, literal: literal})
+	}
 	edgy := func(lo, hi int64) int64 {
 		return []int64{lo, hi, lo + int64(random.Uint64N(uint64(hi-lo))), lo + int64(random.Uint64N(uint64(hi-lo)))}[random.IntN(4)]
 	}
@@ -120,7 +123,7 @@ func requireSameRows(r *rig, columns []randomColumn, want, got []string) {
 	for i, row := range sorted(got) {
 		cells := strings.Split(row, "|")
 		for c, cell := range strings.Split(sorted(want)[i], "|")[1:] {
-			if cell != cells[c+1] {
+			if cell != cells[c+1] && !columns[c].unchecked {
 				r.Fatalf("row %s, %s: want %.200q, got %.200q", cells[0], columns[c].sql, cell, cells[c+1])
 			}
 		}
@@ -156,11 +159,19 @@ func TestBothTransfersGiveTheSameValues(t *testing.T) {
 		require.Equal(t, theirResult.Warnings, ourResult.Warnings)
 		exact = theirs
 	}
+	var loaded [][]string
 	for _, transfer := range []string{"auto", "driver"} {
 		target := l.heap(declared)
 		result := l.load(exact, target, fmt.Sprintf(`"transfer": %q`, transfer))
 		require.Equal(t, map[string]string{"auto": "columnar", "driver": "driver"}[transfer], result.Transfer, result.WhyDriver, result.Warnings)
 		back, _ := export(target, "driver", "text")
-		requireSameRows(l.rig, columns, l.rows(exact), l.rows(back))
+		loaded = append(loaded, l.rows(back))
 	}
+	requireSameRows(l.rig, columns, loaded[1], loaded[0])
+	// Babelfish takes a bulk-copied time of day through a float, and may store it a microsecond early whoever sends it.
+	babelfish := l.babelfish()
+	for i := range columns {
+		columns[i].unchecked = babelfish && strings.HasPrefix(columns[i].sql, "time(")
+	}
+	requireSameRows(l.rig, columns, l.rows(exact), loaded[0])
 }
