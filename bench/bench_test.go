@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -75,6 +76,10 @@ func BenchmarkLoad(b *testing.B) {
 		c.add(contender{name: "baseline", rows: rows, trial: trial{Program: "load-baseline"}, decisive: c.hasTargets()})
 		c.add(contender{name: "sluice", rows: rows, trial: trial{Program: "load", Lake: lake}, decisive: c.hasTargets(), check: c.loadTarget})
 		c.add(contender{name: "sluice-driver", rows: rows, trial: trial{Program: "load", Lake: lake, Transfer: "driver"}})
+		if c.hasTargets() {
+			require.NoError(c.b, writeCSV(filepath.Join(lake, "rows.csv"), filepath.Join(lake, loadedPath)))
+			c.add(contender{name: "sluice-csv", rows: rows, trial: trial{Program: "load", Lake: lake, Files: "rows.csv"}})
+		}
 	})
 }
 

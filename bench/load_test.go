@@ -3,20 +3,69 @@
 package bench
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"encoding/csv"
 	"fmt"
+	"os"
+	"path/filepath"
 
+	"sluice/internal/convert"
 	"sluice/internal/engine"
 	"sluice/internal/job"
 	"sluice/internal/load"
 	"sluice/internal/manifest"
+	"sluice/internal/parquet"
+	"sluice/internal/schema"
 )
 
 // loadedPath is the export that every stream of a load reads.
 const loadedPath = "loaded"
+
+// writeCSV saves an exported folder's rows as text, with times and numbers in their plainest form.
+func writeCSV(name, folder string) error {
+	out, err := os.Create(name)
+	if err != nil {
+		return err
+	}
+	defer out.Close()
+	w := csv.NewWriter(out)
+	files, err := filepath.Glob(filepath.Join(folder, "*.parquet"))
+	for i := 0; i < len(files) && err == nil; i++ {
+		err = appendCSV(w, files[i], i == 0)
+	}
+	w.Flush()
+	return cmp.Or(err, w.Error())
+}
+
+func appendCSV(w *csv.Writer, name string, header bool) error {
+	data, err := os.ReadFile(name)
+	if err != nil {
+		return err
+	}
+	r, err := parquet.OpenReader(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		return err
+	}
+	record, fields := make([]string, len(r.Fields)), make([]int, len(r.Fields))
+	for i, f := range r.Fields {
+		record[i], fields[i] = f.Name, i
+	}
+	if header {
+		_ = w.Write(record) // the writer keeps its error
+	}
+	return r.Read(fields, func(row []schema.Value) error {
+		for i, v := range row {
+			if record[i] = ""; !v.Null {
+				record[i] = convert.Text(v, r.Fields[i].Column)
+			}
+		}
+		return w.Write(record)
+	})
+}
 
 // emptyCopy makes a table with the columns of the trial's.
 func emptyCopy(ctx context.Context, db *sql.DB, t trial) (string, error) {
@@ -61,7 +110,7 @@ func planLoad(ctx context.Context, e *load.Engine, t trial) (load.Plan, error) {
 	if err != nil {
 		return load.Plan{}, err
 	}
-	keys := map[string]string{"files": loadedPath, "table": target, "method": job.MethodBulk, "memory": "64GiB"}
+	keys := map[string]string{"files": cmp.Or(t.Files, loadedPath), "table": target, "method": job.MethodBulk, "memory": "64GiB"}
 	resolved, err := e.Resolve(ctx, t.jobJSON(keys), engine.Pin{})
 	if err != nil {
 		return load.Plan{}, err

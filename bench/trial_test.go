@@ -25,6 +25,7 @@ type trial struct {
 
 	Transfer    string `json:"transfer"`
 	Compression string `json:"compression"`
+	Files       string `json:"files"` // to load, if not the export
 }
 
 // moved is what a stream did.

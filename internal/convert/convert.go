@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -63,11 +62,12 @@ func choose(from schema.Column, to schema.Target, style Style) (Func, error) {
 		parse, err := fromText(to, style)
 		return func(v schema.Value) (schema.Value, error) { return parse(schema.Value{Text: string(v.Bytes)}) }, err
 	case from.IsTemporal() && to.IsTemporal() && (source == schema.Time) == (to.Kind() == schema.Time):
+		fit := timeFitter(to.Column)
 		return func(v schema.Value) (schema.Value, error) {
 			if source == schema.Time && (v.Time.Year() != 1 || v.Time.YearDay() != 1) {
 				return v, outOfRange(to.Column)
 			}
-			return fitTime(v.Time, to.Column)
+			return fit(v.Time)
 		}, nil
 	case numeric(from) && numeric(to.Column):
 		return betweenNumbers(from, to.Column), nil
@@ -80,8 +80,6 @@ func choose(from schema.Column, to schema.Target, style Style) (Func, error) {
 		return nil, fmt.Errorf("the file has %s, which does not convert to the table's %s", from.SQL(), to.SQL())
 	}
 }
-
-var guid = regexp.MustCompile(`^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
 func fromText(to schema.Target, style Style) (Func, error) {
 	switch kind := to.Kind(); {
@@ -98,15 +96,17 @@ func fromText(to schema.Target, style Style) (Func, error) {
 	case kind == schema.GUID:
 		return func(v schema.Value) (schema.Value, error) {
 			text := strings.ToLower(strings.TrimSuffix(strings.TrimPrefix(v.Text, "{"), "}"))
-			if !guid.MatchString(text) {
+			if !isLowerGUID(text) {
 				return v, errors.New("is not a GUID")
 			}
 			return schema.Value{Text: text}, nil
 		}, nil
 	case to.IsTemporal():
-		return func(v schema.Value) (schema.Value, error) { return parseTime(v.Text, to.Column, style.Dates) }, nil
+		parse := timeParser(to.Column, style.Dates)
+		return func(v schema.Value) (schema.Value, error) { return parse(v.Text) }, nil
 	case to.Exact() || to.Approximate():
-		return func(v schema.Value) (schema.Value, error) { return parseNumber(v.Text, to.Column, style.Decimal) }, nil
+		parse := numberParser(to.Column, style.Decimal)
+		return func(v schema.Value) (schema.Value, error) { return parse(v.Text) }, nil
 	default:
 		return nil, fmt.Errorf("a column of type %s cannot be loaded", to.SQL())
 	}

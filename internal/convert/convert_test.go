@@ -2,6 +2,7 @@ package convert
 
 import (
 	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -134,5 +135,17 @@ func TestSurvey(t *testing.T) {
 		s.Add("words")
 		_, _, err = s.Column()
 		require.NoError(t, err, "among words it is text")
+	}
+}
+
+func TestTheShortCutTakesOnlyPlainNumbers(t *testing.T) {
+	texts := []string{""}
+	for i := 0; len(texts[i]) < 5; i++ {
+		for _, next := range "07.-+e, " {
+			texts = append(texts, texts[i]+string(next))
+		}
+	}
+	for _, text := range texts {
+		require.Equal(t, plainNumber.MatchString(text) && !strings.ContainsAny(text, "+e"), isSimple(text), text)
 	}
 }

@@ -31,7 +31,7 @@ func (s *Survey) Add(text string) {
 	}
 	s.values++
 	s.notBit = s.notBit || !strings.EqualFold(text, "true") && !strings.EqualFold(text, "false")
-	s.notGUID = s.notGUID || !guid.MatchString(text)
+	s.notGUID = s.notGUID || !isLowerGUID(strings.ToLower(text))
 	s.notNumber = s.notNumber || !s.addNumber(text)
 	s.notTime = s.notTime || !s.addTime(text)
 }
@@ -60,7 +60,7 @@ func (s *Survey) addNumber(text string) bool {
 func (s *Survey) addTime(text string) bool {
 	m, ok := s.Style.Dates.Parse(text)
 	if _, _, unordered := datefmt.Orders(text); !ok && unordered && s.Style.Dates.Text == "" {
-		_, s.dateDoubt = parseTime(text, schema.Column{}, s.Style.Dates)
+		_, s.dateDoubt = timeParser(schema.Column{}, s.Style.Dates)(text)
 		s.doubtful = text
 		return true
 	}
@@ -70,7 +70,7 @@ func (s *Survey) addTime(text string) bool {
 	_, offset := m.Time.Zone()
 	s.dates, s.offsets = m.HasDate, s.offsets || offset != 0
 	s.clocks = s.clocks || strings.Contains(text, ":") || !m.Time.Equal(m.Time.Truncate(24*time.Hour))
-	_, err := fitTime(m.Time, schema.Column{Type: "datetimeoffset", Scale: 7})
+	_, err := timeFitter(schema.Column{Type: "datetimeoffset", Scale: 7})(m.Time)
 	return err == nil
 }
 

@@ -24,6 +24,9 @@ func Plain(text, decimal string) (string, error) {
 	if decimal == "," {
 		text = swapMarks.Replace(text)
 	}
+	if isSimple(text) {
+		return text, nil
+	}
 	if strings.Contains(text, ",") {
 		if decimal == "" && withComma.MatchString(text) {
 			return "", fmt.Errorf("%w: its comma could mark decimals or thousands. Say which mark the file uses for decimals, with --decimal comma or --decimal point", ErrAmbiguous)
@@ -32,52 +35,92 @@ func Plain(text, decimal string) (string, error) {
 			text = strings.ReplaceAll(text, ",", "")
 		}
 	}
-	if allDigits := text != "" && strings.Trim(text, "0123456789") == ""; !allDigits && !plainNumber.MatchString(text) {
+	if !plainNumber.MatchString(text) {
 		return "", errors.New("is not a number")
 	}
 	return strings.TrimPrefix(text, "+"), nil
 }
 
-func parseNumber(text string, to schema.Column, decimal string) (schema.Value, error) {
-	if to.Kind() == schema.Bool {
-		if bit, ok := map[string]int64{"false": 0, "true": 1}[strings.ToLower(text)]; ok {
-			return schema.Value{Int: bit}, nil
+// isSimple spares most numbers the patterns: those of digits, with at most a minus and a point.
+func isSimple(text string) bool {
+	text = strings.TrimPrefix(text, "-")
+	points := 0
+	for i := range len(text) {
+		if text[i] == '.' {
+			points++
+		} else if text[i] < '0' || text[i] > '9' {
+			return false
 		}
 	}
-	text, err := Plain(text, decimal)
-	if err != nil {
-		return schema.Value{}, err
-	}
-	mantissa, _, hasExponent := strings.Cut(strings.ToLower(text), "e")
+	return points <= 1 && points < len(text)
+}
+
+// numberParser returns the reading of text as a number of a column.
+func numberParser(to schema.Column, decimal string) func(text string) (schema.Value, error) {
+	fit, bit := exactFitter(to), to.Kind() == schema.Bool
 	if to.Approximate() {
-		f, err := strconv.ParseFloat(text, floatBits(to))
-		if err != nil || f == 0 && strings.ContainsAny(mantissa, "123456789") {
+		fit = floatFitter(to)
+	}
+	return func(text string) (schema.Value, error) {
+		if bit && len(text) > 1 {
+			switch strings.ToLower(text) {
+			case "false":
+				return schema.Value{}, nil
+			case "true":
+				return schema.Value{Int: 1}, nil
+			}
+		}
+		text, err := Plain(text, decimal)
+		if err != nil {
+			return schema.Value{}, err
+		}
+		return fit(text)
+	}
+}
+
+func floatFitter(to schema.Column) func(plain string) (schema.Value, error) {
+	bits := floatBits(to)
+	return func(text string) (schema.Value, error) {
+		f, err := strconv.ParseFloat(text, bits)
+		if err == nil && f == 0 {
+			if mantissa, _, _ := strings.Cut(strings.ToLower(text), "e"); strings.ContainsAny(mantissa, "123456789") {
+				err = strconv.ErrRange
+			}
+		}
+		if err != nil {
 			return schema.Value{}, outOfRange(to)
 		}
 		// A whole number must come back as written, as it may be a key.
-		digits := strings.TrimLeft(text, "-0")
-		if !strings.ContainsAny(text, ".eE") && f != 0 && digits != strconv.FormatFloat(math.Abs(f), 'f', 0, 64) && digits != strconv.FormatFloat(math.Abs(f), 'f', -1, floatBits(to)) {
-			return schema.Value{}, fmt.Errorf("has more digits than %s holds", to.SQL())
+		if f != 0 && !strings.ContainsAny(text, ".eE") {
+			digits := strings.TrimLeft(text, "-0")
+			if digits != strconv.FormatFloat(math.Abs(f), 'f', 0, 64) && digits != strconv.FormatFloat(math.Abs(f), 'f', -1, bits) {
+				return schema.Value{}, fmt.Errorf("has more digits than %s holds", to.SQL())
+			}
 		}
 		return schema.Value{Float: f}, nil
 	}
-	if hasExponent {
-		exact, _ := new(big.Rat).SetString(text) // Plain has checked it
-		places, _ := exact.FloatPrec()
-		text = exact.FloatString(places)
-	}
-	if _, fraction, _ := strings.Cut(text, "."); len(strings.TrimRight(fraction, "0")) > to.Scale {
-		return schema.Value{}, fmt.Errorf("has more decimals than %s holds", to.SQL())
-	}
-	digits := to
+}
+
+func exactFitter(to schema.Column) func(plain string) (schema.Value, error) {
+	digits, inRange := to, ranger(to)
 	if to.Kind() != schema.Decimal {
 		digits.Precision = 19
 	}
-	v, err := schema.ParseDecimal([]byte(text), digits)
-	if err != nil || !inRange(v, to) {
-		return schema.Value{}, outOfRange(to)
+	return func(text string) (schema.Value, error) {
+		if strings.IndexByte(text, 'e') >= 0 || strings.IndexByte(text, 'E') >= 0 {
+			exact, _ := new(big.Rat).SetString(text) // Plain has checked it
+			places, _ := exact.FloatPrec()
+			text = exact.FloatString(places)
+		}
+		if _, fraction, _ := strings.Cut(text, "."); len(strings.TrimRight(fraction, "0")) > to.Scale {
+			return schema.Value{}, fmt.Errorf("has more decimals than %s holds", to.SQL())
+		}
+		v, err := schema.ParseDecimal([]byte(text), digits)
+		if err != nil || !inRange(v.High, v.Int) {
+			return schema.Value{}, outOfRange(to)
+		}
+		return v, nil
 	}
-	return v, nil
 }
 
 func floatBits(c schema.Column) int {
@@ -89,13 +132,19 @@ func floatBits(c schema.Column) int {
 
 func outOfRange(to schema.Column) error { return fmt.Errorf("is out of the range of %s", to.SQL()) }
 
-// inRange checks the limits that a type has beyond its number of digits.
-func inRange(v schema.Value, to schema.Column) bool {
-	if to.Type == "decimal" {
-		return true
+// ranger returns the test that a 128-bit number, unscaled, is one that a column can hold.
+func ranger(to schema.Column) func(high, low int64) bool {
+	if to.Type != "decimal" {
+		lo, hi := limits(to)
+		return func(high, low int64) bool { return high == low>>63 && low >= lo && low <= hi }
 	}
-	lo, hi := limits(to)
-	return v.High == v.Int>>63 && v.Int >= lo && v.Int <= hi
+	digits := to.Digits()
+	return func(high, low int64) bool {
+		if high < 0 {
+			return digits.Hold(schema.Negate(uint64(high), uint64(low)))
+		}
+		return digits.Hold(uint64(high), uint64(low))
+	}
 }
 
 // limits returns the range of a bit, an integer or an unscaled amount of money.
@@ -112,15 +161,19 @@ func limits(to schema.Column) (lo, hi int64) {
 
 func betweenNumbers(from, to schema.Column) Func {
 	whole := func(c schema.Column) bool { return c.Exact() && c.Kind() != schema.Decimal }
+	fromWhole, fromFloat, toFloat, toReal := whole(from), from.Approximate(), to.Approximate(), to.Kind() == schema.Float32
+	// A file need not keep to the precision that it declares, so even a like column's values are tested.
+	alike := fromWhole && whole(to) || from.Kind() == schema.Decimal && to.Kind() == schema.Decimal && from.Scale == to.Scale
+	inRange, parse := ranger(to), numberParser(to, ".")
 	return func(v schema.Value) (schema.Value, error) {
-		if whole(from) {
+		if fromWhole {
 			v.High = v.Int >> 63
 		}
 		switch {
-		case from.Approximate() && (math.IsNaN(v.Float) || math.IsInf(v.Float, 0)):
+		case fromFloat && (math.IsNaN(v.Float) || math.IsInf(v.Float, 0)):
 			return v, errors.New("is not a number that SQL Server can store")
-		case from.Approximate() && to.Approximate():
-			if to.Kind() == schema.Float32 {
+		case fromFloat && toFloat:
+			if toReal {
 				narrow := float64(float32(v.Float))
 				if math.IsInf(narrow, 0) || narrow == 0 && v.Float != 0 {
 					return v, outOfRange(to)
@@ -128,22 +181,14 @@ func betweenNumbers(from, to schema.Column) Func {
 				v.Float = narrow
 			}
 			return v, nil
-		case whole(from) && whole(to) && inRange(v, to):
-			return v, nil
-		case from.Kind() == schema.Decimal && to.Kind() == schema.Decimal && from.Scale == to.Scale && fewDigits(v, to) && inRange(v, to):
+		case alike && inRange(v.High, v.Int):
 			return v, nil
 		}
 		text := Text(v, from)
-		out, err := parseNumber(text, to, ".")
-		if err == nil && from.IsInteger() && to.Approximate() && strconv.FormatFloat(out.Float, 'f', 0, 64) != text {
+		out, err := parse(text)
+		if err == nil && toFloat && from.IsInteger() && strconv.FormatFloat(out.Float, 'f', 0, 64) != text {
 			return out, fmt.Errorf("has more digits than %s holds", to.SQL())
 		}
 		return out, err
 	}
-}
-
-// fewDigits is a quick test that a decimal is within a precision. A file need not keep to the one that it declares.
-func fewDigits(v schema.Value, to schema.Column) bool {
-	lo, hi := to.KeyRange()
-	return v.High == v.Int>>63 && v.Int >= lo && v.Int <= hi
 }

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 	"unicode/utf8"
@@ -61,7 +62,7 @@ func keeper(from schema.Column, to schema.Target) func(*schema.Vector) bool {
 			return to.Length <= 0 || eachValue(v, func(b []byte) bool { return len(b) <= to.Length })
 		}
 	case kind == schema.GUID:
-		return func(v *schema.Vector) bool { return eachValue(v, isLowerGUID) }
+		return func(v *schema.Vector) bool { return eachValue(v, isLowerGUID[[]byte]) }
 	case kind == schema.Text && to.Type != "xml":
 		return keepsTexts(to)
 	default:
@@ -84,16 +85,10 @@ func finite(v *schema.Vector) bool {
 }
 
 func keepsDecimals(to schema.Column) func(*schema.Vector) bool {
-	digits := to.Digits()
-	lo, hi := limits(to)
-	money := to.Type != "decimal"
+	inRange := ranger(to)
 	return func(v *schema.Vector) bool {
-		for i, n := range v.Ints {
-			high, low := uint64(v.High[i]), uint64(n)
-			if v.High[i] < 0 {
-				high, low = schema.Negate(high, low)
-			}
-			if !digits.Hold(high, low) || money && (v.High[i] != n>>63 || n < lo || n > hi) {
+		for i, low := range v.Ints {
+			if !inRange(v.High[i], low) {
 				return false
 			}
 		}
@@ -151,11 +146,14 @@ func eachValue(v *schema.Vector, passes func([]byte) bool) bool {
 }
 
 func isASCII(text []byte) bool {
-	var all byte
-	for _, b := range text {
-		all |= b
+	var all uint64
+	for ; len(text) >= 8; text = text[8:] {
+		all |= binary.LittleEndian.Uint64(text)
 	}
-	return all < utf8.RuneSelf
+	for _, b := range text {
+		all |= uint64(b)
+	}
+	return all&0x8080808080808080 == 0
 }
 
 // guidClasses has 1 for a hexadecimal digit in lower case, and 64 for a hyphen.
@@ -167,13 +165,13 @@ var guidClasses = func() (classes [256]uint16) {
 	return classes
 }()
 
-func isLowerGUID(text []byte) bool {
+func isLowerGUID[T string | []byte](text T) bool {
 	if len(text) != 36 || text[8] != '-' || text[13] != '-' || text[18] != '-' || text[23] != '-' {
 		return false
 	}
 	var sum uint16
-	for _, b := range text {
-		sum += guidClasses[b]
+	for i := range 36 {
+		sum += guidClasses[text[i]]
 	}
 	return sum == 32+4*64
 }

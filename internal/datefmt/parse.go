@@ -73,8 +73,7 @@ func parse(tokens []Token, text string, lenient bool) (Moment, bool) {
 				got[Fraction] *= 10
 			}
 		default:
-			apart := (i == 0 || !tokens[i-1].numeric()) && (i+1 == len(tokens) || !tokens[i+1].numeric())
-			if lenient && apart && t.Part != Year && t.Part != ShortYear {
+			if lenient && t.Part != Year && t.Part != ShortYear && (i == 0 || !tokens[i-1].numeric()) && (i+1 == len(tokens) || !tokens[i+1].numeric()) {
 				t.Min = 1
 			}
 			got[t.Part], n = digits(text, t.Min, t.Max)
@@ -130,6 +129,9 @@ func name(text string, first, last int, spell func(int) string) (value, n int) {
 var offsetText = regexp.MustCompile(`^(?:Z|([+-])(\d\d?)(?::?([0-5]\d))?)`)
 
 func offset(text string) (seconds, n int) {
+	if text == "" {
+		return 0, 0
+	}
 	m := offsetText.FindStringSubmatch(text)
 	if m == nil {
 		return 0, 0

@@ -76,6 +76,15 @@ func (s Schema) Names() []string {
 	return names
 }
 
+// Kinds returns the columns' kinds, for a loop that would otherwise look them up for every value.
+func (s Schema) Kinds() []Kind {
+	kinds := make([]Kind, len(s))
+	for i, c := range s {
+		kinds[i] = c.Kind()
+	}
+	return kinds
+}
+
 // Check refuses names that Parquet readers cannot tell apart.
 func (s Schema) Check() error {
 	seen := map[string]bool{}

@@ -130,8 +130,10 @@ func (c Column) IsInteger() bool {
 }
 
 // IsTemporal reports whether the column holds dates, times or both.
-func (c Column) IsTemporal() bool {
-	k := c.Kind()
+func (c Column) IsTemporal() bool { return c.Kind().IsTemporal() }
+
+// IsTemporal reports whether values of the kind are dates, times or both.
+func (k Kind) IsTemporal() bool {
 	return k == Date || k == Time || k == Timestamp || k == TimestampOffset
 }
 

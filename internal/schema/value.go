@@ -33,7 +33,7 @@ func ParseDecimal(text []byte, c Column) (Value, error) {
 			digits++
 		}
 	}
-	valid := bytes.ContainsAny(text, "0123456789")
+	valid := bytes.ContainsFunc(text, func(r rune) bool { return r >= '0' && r <= '9' })
 	for i, b := range text {
 		switch {
 		case b == '-' && i == 0:
@@ -55,7 +55,7 @@ func ParseDecimal(text []byte, c Column) (Value, error) {
 		push(0)
 	}
 	if !valid || digits > c.Precision {
-		return Value{}, fmt.Errorf("column %q: the value %s does not fit %s", c.Name, text, c.SQL())
+		return Value{}, fmt.Errorf("column %q: the value %s does not fit %s", c.Name, string(text), c.SQL())
 	}
 	if negative {
 		hi, lo = Negate(hi, lo)

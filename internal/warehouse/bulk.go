@@ -51,6 +51,7 @@ type Bulk struct {
 	rows    int64
 
 	driver *mssql.Bulk
+	kinds  []schema.Kind
 	cells  []any // as the driver takes them
 
 	columnar *tds.Bulk // nil until the first rows, as a copy of none sends nothing
@@ -66,6 +67,7 @@ func (s *Session) Bulk(ctx context.Context, planned job.Route, table tsql.Column
 		return b, err
 	}
 	b.driver, b.cells = s.conn.CreateBulkContext(ctx, table.Table.SQL(), table.Columns.Names()), make([]any, len(table.Columns))
+	b.kinds = table.Columns.Kinds()
 	b.driver.Options = mssql.BulkOptions{KeepNulls: true, Tablock: true}
 	return b, err
 }
@@ -79,7 +81,7 @@ func (b *Bulk) Add(row []schema.Value) error {
 		return nil
 	}
 	for i := range row {
-		b.cells[i] = encode(&row[i], b.table.Columns[i])
+		b.cells[i] = encode(&row[i], &b.table.Columns[i], b.kinds[i])
 	}
 	b.rows++
 	if err := b.driver.AddRow(b.cells); err != nil {
@@ -164,14 +166,14 @@ func (b *Bulk) finish() (taken int64, err error) {
 	return taken, err
 }
 
-func encode(v *schema.Value, c schema.Column) any {
-	switch kind := c.Kind(); {
+func encode(v *schema.Value, c *schema.Column, kind schema.Kind) any {
+	switch {
 	case v.Null:
 		return nil
 	case kind == schema.Bool:
 		return v.Int != 0
 	case kind == schema.Decimal:
-		return convert.Text(*v, c) // the driver would take an integer for the unscaled value
+		return convert.Text(*v, *c) // the driver would take an integer for the unscaled value
 	case kind == schema.Text:
 		return v.Text
 	case kind == schema.Binary && v.Bytes == nil:
@@ -184,9 +186,9 @@ func encode(v *schema.Value, c schema.Column) any {
 		slices.Reverse(b[4:6])
 		slices.Reverse(b[6:8])
 		return b
-	case c.IsTemporal():
+	case kind.IsTemporal():
 		return v.Time
-	case c.Approximate():
+	case kind == schema.Float32 || kind == schema.Float64:
 		return v.Float
 	default:
 		return v.Int

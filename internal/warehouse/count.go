@@ -36,7 +36,7 @@ func (c Counter) Count(ctx context.Context, r *partition.Range) (int64, error) {
 func (c Counter) Group(ctx context.Context, r *partition.Range, by partition.Grain, each func(partition.Bucket) error) error {
 	column := c.Source.Key
 	key := func(cell driver.Value) (int64, error) {
-		v, err := decode(column, cell)
+		v, err := decode(&column, column.Kind(), cell)
 		if err != nil {
 			return 0, err
 		}

@@ -13,8 +13,7 @@ import (
 )
 
 // decode turns what the driver gives for a column into an exact value.
-func decode(c schema.Column, cell driver.Value) (schema.Value, error) {
-	kind := c.Kind()
+func decode(c *schema.Column, kind schema.Kind, cell driver.Value) (schema.Value, error) {
 	switch v := cell.(type) {
 	case nil:
 		return schema.Value{Null: true}, nil
@@ -29,13 +28,13 @@ func decode(c schema.Column, cell driver.Value) (schema.Value, error) {
 			return schema.Value{Int: v}, nil
 		}
 	case float32:
-		return decode(c, float64(v))
+		return decode(c, kind, float64(v))
 	case float64:
 		if kind == schema.Float32 || kind == schema.Float64 {
 			return schema.Value{Float: v}, nil
 		}
 	case time.Time:
-		if c.IsTemporal() {
+		if kind.IsTemporal() {
 			return schema.Value{Time: v}, nil
 		}
 	case string:
@@ -47,7 +46,7 @@ func decode(c schema.Column, cell driver.Value) (schema.Value, error) {
 		case kind == schema.Binary:
 			return schema.Value{Bytes: v}, nil
 		case kind == schema.Decimal:
-			return schema.ParseDecimal(v, c)
+			return schema.ParseDecimal(v, *c)
 		case kind == schema.GUID && len(v) == 16:
 			return schema.Value{Text: decodeGUID(v)}, nil
 		}

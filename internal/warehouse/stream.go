@@ -23,7 +23,7 @@ func (s *Session) Stream(ctx context.Context, sql string, columns schema.Schema,
 	if err := checkColumns(describe(r.rows), columns); err != nil {
 		return err
 	}
-	row := make([]schema.Value, len(columns))
+	row, kinds := make([]schema.Value, len(columns)), columns.Kinds()
 	for first := true; ; first = false {
 		if more, err := r.next(ctx); err != nil || !more {
 			return err
@@ -37,7 +37,7 @@ func (s *Session) Stream(ctx context.Context, sql string, columns schema.Schema,
 				row[i], err = decodeVariant(c.Name, r.cells[i], text(baseTypes[0]))
 				baseTypes = baseTypes[1:]
 			} else {
-				row[i], err = decode(*c, r.cells[i])
+				row[i], err = decode(c, kinds[i], r.cells[i])
 			}
 			if err != nil {
 				return err
