@@ -31,7 +31,7 @@ func BenchmarkExport(b *testing.B) {
 		for _, codec := range []string{"zstd", "gzip"} {
 			c.add(contender{name: "sluice-" + codec, rows: few, trial: trial{Program: "export", Compression: codec}})
 		}
-		for _, size := range []int{4096, 16383, 32767} {
+		for _, size := range []int{16383, 32767} {
 			c.add(contender{name: fmt.Sprint("sluice-packet-", size), rows: many, trial: sluice, dsnOptions: fmt.Sprint("&packet+size=", size)})
 		}
 	})

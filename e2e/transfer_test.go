@@ -70,6 +70,12 @@ func TestAServerThatHangsUpOnASampleGetsTheDriver(t *testing.T) {
 	l.holds(target, numbered(20, "%d")...)
 }
 
+func TestASlowSampleIsWaitedFor(t *testing.T) {
+	r := newRig(t, setup{level: "sqlserver", configure: func(_ *rig, w *config.Warehouse) { w.StallTimeout = 500 * time.Millisecond }})
+	r.sandbox.Inject(sandbox.Fault{Match: sampleQuery, Delay: 3 * time.Second})
+	require.Equal(t, job.Columnar, r.export(`{"table": %q}`, r.table("id int", "1")).Route)
+}
+
 // A job that an earlier version planned has had no sample, and its run names no route.
 func TestAJobFromBeforeTheColumnarPathKeepsToTheDriver(t *testing.T) {
 	r := newRig(t, setup{noWorker: true})

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -31,15 +32,21 @@ func NewColumn(from schema.Column, to schema.Target, style Style) (*Column, erro
 // Convert returns a vector that lasts until the next call, or false if any value does not fit.
 func (c *Column) Convert(v *schema.Vector) (*schema.Vector, bool) {
 	if c.keeps != nil && c.keeps(v) {
+		c.out = schema.Vector{Form: c.out.Form}
 		return v, true
 	}
 	c.out.Reset()
 	for walker, left := v.Walk(), len(v.Present); left > 0; left-- {
 		value, err := c.convert(walker.Next())
 		if err != nil || c.out.Long != nil { // a value that has grown long may not be the last
+			c.out = schema.Vector{Form: c.out.Form}
 			return nil, false
 		}
 		c.out.Append(&value)
+	}
+	// Or every column would keep the memory of its largest batch.
+	if cap(c.out.Data) > 4*len(c.out.Data)+1<<10 {
+		c.out.Data = bytes.Clone(c.out.Data)
 	}
 	return &c.out, true
 }

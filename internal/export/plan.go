@@ -182,8 +182,9 @@ func (p *planner) count(ctx context.Context) (err error) {
 	return nil
 }
 
-// chooseRoute tries the columnar path on the first rows of the largest partition.
+// chooseRoute tries the columnar path on the first rows of the largest partition. It ends the planner's session.
 func (p *planner) chooseRoute(ctx context.Context) error {
+	p.source.Session.Close()
 	target, within := p.request.Target, p.bounds.Range()
 	server, err := p.engine.Warehouse(target.Connection, target.Address)
 	if err != nil {

@@ -84,7 +84,7 @@ func (e *Engine) Describe(ctx context.Context, req DescribeRequest) (string, err
 	if err := w.describe(session, req.Label); err != nil {
 		return "", err
 	}
-	if w.bulk() {
+	if session.Close(); w.bulk() {
 		if err := e.chooseRoute(w, req.Label); err != nil {
 			return "", err
 		}

@@ -20,8 +20,8 @@ import (
 const (
 	// fixedCost is what a load takes in a worker whatever it reads: its code, its plans and its workflows.
 	fixedCost = 16 << 20
-	// streamCost is the live heap of a connection and of the row on its way.
-	streamCost = 512 << 10
+	// streamCost is the live heap of a connection and of the batch on its way.
+	streamCost = 1280 << 10
 	textCost   = 1 << 20
 	// maxStagedWidth keeps a staging table within the 8,060 bytes that a row may have outside its long values.
 	maxStagedWidth = 7500
@@ -86,6 +86,9 @@ func (w *work) measure(g *group) (job.MemoryPlan, error) {
 	plan.Needs = base
 	for c, place := range places {
 		to := w.Columns[g.Layout.Fields[place].Target]
+		if form := to.Form(); form == schema.FormText || form == schema.FormBinary {
+			needs[c] += 2 * min(needs[c], schema.LongValue) // a batch has at least one row, as it is read and as it is converted
+		}
 		items[c] = columnGroup{Fields: []int{place}, Needs: resident(needs[c]), width: stagedWidth(to.Column)}
 		if plan.Needs += items[c].Needs; base+items[c].Needs > w.room() && needs[c] > 0 {
 			w.warn("Column %q needs %s by itself, over the limit of %s, so it was loaded alone and took that much.",

@@ -5,7 +5,7 @@ const (
 	batchCells = 8 << 10
 	batchBytes = 128 << 10
 	// keptBytes bounds what the texts of all columns keep between batches, since each may once have filled one alone.
-	keptBytes = 8 * batchBytes
+	keptBytes = 4 * batchBytes
 )
 
 // Batch is some rows, held by column in memory that serves one batch after another.

@@ -11,8 +11,8 @@ const (
 	maxValue                  = math.MaxInt32
 
 	// stageBytes is how much of a value is converted at a time.
-	stageBytes = 8 << 10
-	pieceBytes = 256 << 10
+	stageBytes = 4 << 10
+	pieceBytes = 2 * schema.LongValue
 )
 
 // readBytes adds a text or binary value to a vector.

@@ -225,7 +225,13 @@ func TestASampleDecidesTheRoute(t *testing.T) {
 	good := a.result(a.everyType(), 20)
 	require.Equal(t, warehouse.Verdict{Route: job.Columnar}, verdict(good))
 	large := newAuthor(2, 200_000)
-	require.Equal(t, warehouse.Verdict{Route: job.Columnar}, verdict(large.result(large.everyType(), 12)), "beyond the tape")
+	require.Equal(t, warehouse.Verdict{Route: job.Columnar}, verdict(large.result(large.everyType(), 12)), "longer than a sample")
+	for _, size := range []int{2 << 20, 6 << 20} {
+		body := wireColumn{info: []byte{0xA5, 0xFF, 0xFF}, value: func() []byte {
+			return slices.Concat(little(uint64(size), 8), little(uint64(size), 4), make([]byte, size+4))
+		}}
+		require.Equal(t, warehouse.Verdict{Route: job.Columnar}, verdict(a.result([]wireColumn{body}, 2)), "rows of %d bytes", size)
+	}
 
 	miscounted := verdict(slices.Concat(good[:len(good)-13], done(counted, 19)))
 	require.Equal(t, job.TransferDriver, miscounted.Transfer)

@@ -7,9 +7,6 @@ import (
 
 // Tape keeps the first bytes that come from the server, so that the driver can decode the very same.
 type Tape struct {
-	// Cut says that more has come than is kept.
-	Cut bool
-
 	conn   *Conn
 	source io.Reader
 	limit  int
@@ -23,13 +20,20 @@ func (c *Conn) Record(limit int) *Tape {
 	return t
 }
 
+// Read goes on keeping for a packet beyond the limit, as the driver reads none in part.
 func (t *Tape) Read(p []byte) (int, error) {
 	n, err := t.source.Read(p)
-	if t.Cut = t.kept.Len() >= t.limit; !t.Cut {
+	if t.Len() < t.limit+maxPacket {
 		t.kept.Write(p[:n])
 	}
 	return n, err
 }
+
+// Len returns the bytes kept.
+func (t *Tape) Len() int { return t.kept.Len() }
+
+// Whole reports whether all that has been decoded so far will be on the tape, once its Rows are closed.
+func (t *Tape) Whole() bool { return t.Len() < t.limit }
 
 // Replay has the driver hear the tape, whatever it asks next. It never reaches the server again.
 func (t *Tape) Replay() { *t.conn.driverTransport = player{&t.kept} }

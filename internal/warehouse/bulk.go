@@ -113,7 +113,7 @@ func (b *Bulk) send(batch *schema.Batch) error {
 		}
 	}
 	b.rows += int64(batch.Rows)
-	if err := b.columnar.Add(batch); err != nil || b.ctx.Err() != nil {
+	if err := b.session.link.gathering(func() error { return b.columnar.Add(batch) }); err != nil || b.ctx.Err() != nil {
 		b.session.link.cut()
 		return b.session.explainColumnar(b.ctx, err)
 	}

@@ -60,13 +60,18 @@ func number(err error) int32 {
 	return 0
 }
 
-var transientNumbers = []int32{
-	40613, 40197, 40020, 40143, 40166, 40540, // failover, upgrade or scaling
+// busyNumbers say that the server is short of something, whatever it was asked.
+var busyNumbers = []int32{
 	40501, 10928, 10929, 49918, 49919, 49920, // busy, or at a limit of workers or sessions
-	64, 233, 10053, 10054, 10060, 615, 926, 4221, // transport and reconfiguration
 	1205, 1222, 24556, 24706, // deadlock, lock timeout, update conflict
-	596, 111202, 601, 701, 8645, 6005, // killed or cancelled, data moved under a dirty read, short of memory, shutting down
+	701, 8645, // short of memory
 }
+
+var transientNumbers = append([]int32{
+	40613, 40197, 40020, 40143, 40166, 40540, // failover, upgrade or scaling
+	64, 233, 10053, 10054, 10060, 615, 926, 4221, // transport and reconfiguration
+	596, 111202, 601, 6005, // killed or cancelled, data moved under a dirty read, shutting down
+}, busyNumbers...)
 
 const (
 	cannotOpenDatabase     = 4060

@@ -1,6 +1,8 @@
 package warehouse
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"net"
 	"sync"
@@ -8,15 +10,19 @@ import (
 	"time"
 )
 
+// socketBuffer spares system calls. Packets are 4 KB, and TLS would make a call for each.
+const socketBuffer = 64 << 10
+
 // link is the sockets under one session. It can cut them, and it notices when they go silent or break.
 // There may be several, as the driver tries each address of a host and follows Azure's redirection.
 type link struct {
 	dialer  net.Dialer
 	stall   atomic.Int64 // the longest that a read may wait, in nanoseconds; zero is for ever
 	reading atomic.Int64 // when the read under way began, in Unix nanoseconds; zero between reads
+	gather  atomic.Bool
 
 	mu      sync.Mutex
-	sockets []net.Conn
+	sockets []*socket
 	broken  error
 }
 
@@ -28,8 +34,10 @@ func (l *link) DialContext(ctx context.Context, network, address string) (net.Co
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.sockets = append(l.sockets, conn)
-	return &socket{Conn: conn, link: l}, nil
+	s := &socket{Conn: conn, link: l}
+	s.in = bufio.NewReaderSize(readerFunc(s.receive), socketBuffer)
+	l.sockets = append(l.sockets, s)
+	return s, nil
 }
 
 // expectData makes every read fail after waiting this long, the one under way included. Zero lifts the limit.
@@ -79,12 +87,36 @@ func (l *link) takeError() error {
 	return err
 }
 
+// gathering runs a function that only writes, and sends what it writes in few system calls.
+func (l *link) gathering(write func() error) error {
+	l.gather.Store(true)
+	err := write()
+	l.gather.Store(false)
+	l.mu.Lock()
+	sockets := l.sockets
+	l.mu.Unlock()
+	for _, s := range sockets {
+		if s.out != nil {
+			err = cmp.Or(err, s.out.Flush())
+		}
+	}
+	return err
+}
+
 type socket struct {
 	net.Conn
 	link *link
+	in   *bufio.Reader
+	out  *bufio.Writer // empty unless the link is gathering
 }
 
-func (s *socket) Read(p []byte) (int, error) {
+func (s *socket) Read(p []byte) (int, error) { return s.in.Read(p) }
+
+type readerFunc func(p []byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+func (s *socket) receive(p []byte) (int, error) {
 	if within := s.link.stall.Load(); within > 0 {
 		_ = s.SetReadDeadline(time.Now().Add(time.Duration(within))) // the Read below reports a closed socket
 	}
@@ -95,4 +127,14 @@ func (s *socket) Read(p []byte) (int, error) {
 		s.link.fail(err)
 	}
 	return n, err
+}
+
+func (s *socket) Write(p []byte) (int, error) {
+	if !s.link.gather.Load() {
+		return s.Conn.Write(p)
+	}
+	if s.out == nil {
+		s.out = bufio.NewWriterSize(s.Conn, 2*socketBuffer)
+	}
+	return s.out.Write(p)
 }

@@ -13,7 +13,8 @@ import (
 
 const (
 	sampleCells = 10_000
-	sampleBytes = 1 << 20
+	// A sample ends at sampleBytes, but its first row may take it on to maxSampleBytes.
+	sampleBytes, maxSampleBytes = 1 << 20, 4 << 20
 )
 
 // SampleRows returns how many rows make a sample.
@@ -30,6 +31,9 @@ var errUnproven = errors.New("the server refused a sample")
 
 // try runs a trial of the columnar path on a login of its own, and returns an error only for a failure that will pass.
 // A broken connection gets a second try: once may be the network, but twice may be how the server takes the path.
+// So does an error that would otherwise count as passing, since Azure SQL reports a bulk stream that it rejects as one.
+//
+// No other session may be open under the label, or Watch would take it for this one fallen asleep.
 func (w *Warehouse) try(ctx context.Context, wanted, label string, trial func(s *Session) error) (Verdict, error) {
 	if wanted == job.TransferDriver {
 		return Verdict{Route: job.ByDriver("the job asks for it")}, nil
@@ -48,7 +52,7 @@ func (w *Warehouse) try(ctx context.Context, wanted, label string, trial func(s 
 		switch passing := failure != nil && failure.Class != Permanent; {
 		case err == nil:
 			return Verdict{Route: route}, nil
-		case ctx.Err() != nil, passing && (failure.Number != 0 || failure.Class != Transient):
+		case ctx.Err() != nil, passing && (failure.Class != Transient || slices.Contains(busyNumbers, failure.Number)):
 			return Verdict{}, err
 		case errors.As(err, new(tds.Unsupported)), errors.Is(err, errUnproven):
 			return Verdict{Route: job.ByDriver(err.Error())}, nil
@@ -65,33 +69,48 @@ func (w *Warehouse) TryReading(ctx context.Context, wanted, label string, pool b
 	if i := slices.IndexFunc(columns, func(c schema.Column) bool { return c.Kind() == schema.Variant }); i >= 0 && wanted != job.TransferDriver {
 		return Verdict{Route: job.ByDriver(fmt.Sprintf("column %q is a sql_variant", columns[i].Name))}, nil
 	}
-	errEnough := errors.New("the tape is full")
 	return w.try(ctx, wanted, label, func(s *Session) error {
 		s.Watch(ctx, pool)
-		var ours, theirs [][]schema.Value
-		tape, batch := s.wire.Record(sampleBytes), schema.NewBatch(columns)
-		err := s.columnarBatches(ctx, sql, columns, batch, func() error {
-			if tape.Cut {
-				return errEnough
-			}
-			return batch.Each(keepIn(&ours))
-		})
-		if refusal, ok := errors.AsType[*Error](err); ok && refusal.Class == Permanent && refusal.Number != 0 {
-			return errUnproven
-		} else if err != nil && !errors.Is(err, errEnough) {
-			return err
+		return s.readBothWays(ctx, sql, columns)
+	})
+}
+
+var errEnough = errors.New("the sample is large enough")
+
+func (s *Session) readBothWays(ctx context.Context, sql string, columns schema.Schema) error {
+	var ours, theirs [][]schema.Value
+	tape, batch := s.wire.Record(maxSampleBytes), schema.NewBatch(columns)
+	err := s.columnarBatches(ctx, sql, columns, batch, func() error {
+		if !tape.Whole() || len(ours) > 0 && tape.Len() > sampleBytes {
+			return errEnough
 		}
-		tape.Replay()
-		err = s.Stream(ctx, sql, columns, keepIn(&theirs))
-		if broken := errors.As(err, new(*Error)); tape.Cut && broken && ctx.Err() == nil { // each stopped somewhere near the cut
-			n := min(len(ours), len(theirs))
-			ours, theirs, err = ours[:n], theirs[:n], nil
-		}
+		return batch.Each(keepIn(&ours))
+	})
+	cut := errors.Is(err, errEnough)
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Class == Permanent && refusal.Number != 0 {
+		return errUnproven
+	} else if err != nil && !cut {
+		return err
+	}
+	tape.Replay()
+	if cut && len(ours) == 0 {
+		r, err := s.query(ctx, sql)
 		if err != nil {
 			return err
 		}
-		return compareRows(columns, ours, theirs)
+		defer r.close()
+		return checkColumns(describe(r.rows), columns)
+	}
+	err = s.Stream(ctx, sql, columns, func(row []schema.Value) error {
+		if theirs = append(theirs, slices.Clone(row)); cut && len(theirs) == len(ours) {
+			return errEnough
+		}
+		return nil
 	})
+	if err != nil && !errors.Is(err, errEnough) {
+		return err
+	}
+	return compareRows(columns, ours, theirs)
 }
 
 func keepIn(rows *[][]schema.Value) func([]schema.Value) error {

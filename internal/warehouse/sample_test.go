@@ -44,17 +44,19 @@ func TestWhatAFailedTrialComesTo(t *testing.T) {
 	w, err := New("default", config.Warehouse{DSN: config.Secret(server.DSN())})
 	require.NoError(t, err)
 	broke, busy, differ := &Error{Class: Transient, text: "broke"}, &Error{Class: Transient, Number: 40501}, errors.New("they differ")
+	rejected := &Error{Class: Transient, Number: 40197, text: "Error code 4815"}
 	for name, c := range map[string]struct {
 		outcomes          []error
 		transfer, warning string
 		err               error
 	}{
-		"equal":         {outcomes: []error{nil}, transfer: job.TransferColumnar},
-		"different":     {outcomes: []error{differ}, transfer: job.TransferDriver, warning: "they differ"},
-		"cut once":      {outcomes: []error{broke, nil}, transfer: job.TransferColumnar},
-		"cut twice":     {outcomes: []error{broke, broke}, transfer: job.TransferDriver, warning: "broke"},
-		"refused":       {outcomes: []error{errUnproven}, transfer: job.TransferDriver},
-		"a busy server": {outcomes: []error{busy}, err: busy},
+		"equal":                      {outcomes: []error{nil}, transfer: job.TransferColumnar},
+		"different":                  {outcomes: []error{differ}, transfer: job.TransferDriver, warning: "they differ"},
+		"cut once":                   {outcomes: []error{broke, nil}, transfer: job.TransferColumnar},
+		"cut twice":                  {outcomes: []error{broke, broke}, transfer: job.TransferDriver, warning: "broke"},
+		"rejected as Azure SQL does": {outcomes: []error{rejected, rejected}, transfer: job.TransferDriver, warning: "4815"},
+		"refused":                    {outcomes: []error{errUnproven}, transfer: job.TransferDriver},
+		"a busy server":              {outcomes: []error{busy}, err: busy},
 	} {
 		verdict, err := w.try(t.Context(), "", "test", func(*Session) (outcome error) {
 			outcome, c.outcomes = c.outcomes[0], c.outcomes[1:]

@@ -76,8 +76,13 @@ func (s *Session) Patience() time.Duration {
 	return 2*s.warehouse.Settings.StallTimeout + lakeRetries
 }
 
-// Close hangs up.
+// Close hangs up. A second call does nothing.
 func (s *Session) Close() {
+	select {
+	case <-s.closed:
+		return
+	default:
+	}
 	close(s.closed)
 	s.unwatch()
 	s.link.cut()

@@ -59,9 +59,6 @@ func (w *Warehouse) dsn(program string) (string, error) {
 		msdsn.GuidConversion:    "false", // decodeGUID swaps the bytes itself
 		msdsn.ConnectionTimeout: "0",     // the driver applies it to every read, which would kill slow queries
 	}
-	if w.parsed.Parameters[msdsn.PacketSize] == "" {
-		forced[msdsn.PacketSize] = "16383" // the most that SQL Server allows under TLS, and a quarter of the system calls of the usual size
-	}
 	dsn := string(w.Settings.DSN)
 	if !strings.HasPrefix(dsn, "sqlserver://") {
 		// In the key=value forms, the last of two equal keys wins.

@@ -30,6 +30,7 @@ func TestEveryFormOfDSNGetsOurSettings(t *testing.T) {
 		require.Equal(t, time.UTC, got.Encoding.GetTimezone())
 		require.False(t, got.Encoding.GuidConversion)
 		require.Zero(t, got.ConnTimeout)
+		require.Zero(t, got.PacketSize, "the driver would send a long token in one large packet, which a server refuses before the login")
 	}
 }
 
