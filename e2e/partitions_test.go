@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -108,9 +109,15 @@ func TestFilesRoll(t *testing.T) {
 	require.Equal(t, []int{10, 10, 5}, sizes)
 	require.EqualValues(t, 3, result.Files)
 
-	table := r.table("id int, v varchar(1000)", numbered(200, "%d, REPLICATE('x', 1000)")...)
+	var rows []string
+	for i, noise := 1, rand.NewChaCha8([32]byte{}); i <= 200; i++ {
+		value := make([]byte, 1000) // which does not compress
+		_, _ = noise.Read(value)
+		rows = append(rows, fmt.Sprintf("%d, 0x%X", i, value))
+	}
+	table := r.table("id int, v varbinary(1000)", rows...)
 	result = r.export(`{"table": %q, "path": "size", "file_size": "32KiB"}`, table)
-	require.Greater(t, result.Files, int64(3))
+	require.InDelta(t, 200_000/(32<<10), result.Files, 1)
 	r.hasEachOnce("size", 200)
 }
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -61,6 +62,9 @@ type rig struct {
 // warehouseURL is where a sandbox finds a directory lake.
 const warehouseURL = "abfss://lake@acme.dfs.core.windows.net/root"
 
+// samples matches the statements with which a job tries the columnar path.
+var samples = regexp.MustCompile(`^SELECT TOP [1-9]\d+ |_sample_`)
+
 var quiet = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
 
 func newRig(t testing.TB, s setup) *rig {
@@ -85,6 +89,7 @@ func newRig(t testing.TB, s setup) *rig {
 		})
 		require.NoError(t, err)
 		t.Cleanup(func() { require.NoError(t, r.sandbox.Close()) })
+		r.sandbox.Spare(samples)
 		dsn = r.sandbox.DSN()
 	}
 	r.db, err = sql.Open("sqlserver", dsn)

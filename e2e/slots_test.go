@@ -126,7 +126,7 @@ func TestPoolQueriesCarryTheJobsLabel(t *testing.T) {
 			labelled++
 		}
 	}
-	require.Equal(t, 3, labelled, "describe, count and read")
+	require.Equal(t, 4, labelled, "describe, count, sample and read")
 }
 
 func TestScalingIsFollowedBothWays(t *testing.T) {

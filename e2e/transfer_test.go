@@ -17,8 +17,6 @@ import (
 	"sluice/internal/sandbox"
 )
 
-const sampleQuery = "SELECT TOP 1000 "
-
 func TestTheResultSaysWhichTransferRanAndWhy(t *testing.T) {
 	l := newLoader(t, job.MethodBulk, setup{level: "sqlserver", configure: func(r *rig, w *config.Warehouse) {
 		plain, secured, careful := *w, *w, *w
@@ -53,7 +51,7 @@ func TestTheResultSaysWhichTransferRanAndWhy(t *testing.T) {
 func TestAServerThatHangsUpOnASampleGetsTheDriver(t *testing.T) {
 	l := newLoader(t, job.MethodBulk, setup{level: "sqlserver"})
 	table := l.table("id int", numbered(20, "%d")...)
-	l.sandbox.Inject(sandbox.Fault{Match: sampleQuery, AfterRows: 5, Cut: true, Times: 3})
+	l.sandbox.Inject(sandbox.Fault{Spared: true, AfterRows: 5, Cut: true, Times: 3})
 	for _, want := range []string{job.TransferDriver, job.TransferColumnar} { // one cut is taken for the network's
 		result := l.export(`{"table": %q, "path": "p"}`, table)
 		require.Equal(t, want, result.Transfer)
@@ -62,7 +60,7 @@ func TestAServerThatHangsUpOnASampleGetsTheDriver(t *testing.T) {
 	}
 
 	// Only the columnar path asks for a staging table's columns in this way.
-	l.sandbox.Inject(sandbox.Fault{Match: "SELECT TOP 0 * FROM [dbo].[sluice_", Cut: true})
+	l.sandbox.Inject(sandbox.Fault{Spared: true, Match: "SELECT TOP 0 * FROM [dbo].[sluice_", Cut: true})
 	target := l.heap("id int")
 	result := l.load("p", target)
 	require.Equal(t, job.TransferDriver, result.Transfer)
@@ -72,7 +70,7 @@ func TestAServerThatHangsUpOnASampleGetsTheDriver(t *testing.T) {
 
 func TestASlowSampleIsWaitedFor(t *testing.T) {
 	r := newRig(t, setup{level: "sqlserver", configure: func(_ *rig, w *config.Warehouse) { w.StallTimeout = 500 * time.Millisecond }})
-	r.sandbox.Inject(sandbox.Fault{Match: sampleQuery, Delay: 3 * time.Second})
+	r.sandbox.Inject(sandbox.Fault{Spared: true, Delay: 3 * time.Second})
 	require.Equal(t, job.Columnar, r.export(`{"table": %q}`, r.table("id int", "1")).Route)
 }
 

@@ -120,7 +120,12 @@ func (x *export) take(row []value) {
 
 func (x *export) writer(i int) *parquetWriter {
 	for len(x.writers) <= i {
-		x.checkWritten(os.MkdirAll(filepath.Dir(x.prefix), 0o777))
+		// A client may remove an empty folder above this one meanwhile, which in blob storage would not matter.
+		err := fs.ErrNotExist
+		for tries := 0; tries < 10 && errors.Is(err, fs.ErrNotExist); tries++ {
+			err = os.MkdirAll(filepath.Dir(x.prefix), 0o777)
+		}
+		x.checkWritten(err)
 		format := exportCodecs[x.codec]
 		w, err := createParquet(fmt.Sprintf("%s%d%s", x.prefix, len(x.writers), format.suffix), x.nodes, format.codec)
 		x.checkWritten(err)

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 type Fault struct {
 	Match     string        // applies to statements whose text contains this
 	Except    string        // and does not contain this, if set
+	Spared    bool          // applies only to the statements that Spare names
 	Times     int           // how many statements it hits; 0 means until it is removed
 	AfterRows int           // strikes once this many rows have been sent and flushed, or read by a load or an export; fewer are not hit
 	After     bool          // strikes once the statement has taken effect, before the client hears of it
@@ -41,6 +43,13 @@ func (s *Server) Inject(f Fault) (remove func()) {
 	}
 }
 
+// Spare keeps faults from the statements that match a pattern, so that those do not use up one that is meant for others.
+func (s *Server) Spare(statements *regexp.Regexp) {
+	s.faults.mu.Lock()
+	defer s.faults.mu.Unlock()
+	s.faults.spared = statements
+}
+
 type injected struct {
 	Fault
 	hits int
@@ -51,6 +60,7 @@ func (f *injected) spent() bool { return f.Times > 0 && f.hits >= f.Times }
 type faultSet struct {
 	mu     sync.Mutex
 	active []*injected
+	spared *regexp.Regexp
 	struck atomic.Int64
 }
 
@@ -58,8 +68,9 @@ type faultSet struct {
 func (set *faultSet) arm(text string, query bool) (armed []*injected) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
+	spared := len(set.active) > 0 && set.spared != nil && set.spared.MatchString(text)
 	for _, f := range set.active {
-		if f.spent() || f.Match == "" && !query || !strings.Contains(text, f.Match) || f.Except != "" && strings.Contains(text, f.Except) {
+		if f.spent() || f.Spared != spared || f.Match == "" && !query || !strings.Contains(text, f.Match) || f.Except != "" && strings.Contains(text, f.Except) {
 			continue
 		}
 		if f.AfterRows == 0 && !f.After {
