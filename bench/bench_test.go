@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -16,7 +17,7 @@ func BenchmarkExport(b *testing.B) {
 		c.add(contender{name: "baseline", rows: few, trial: trial{Program: "export-baseline"}, decisive: c.hasTargets()})
 		c.add(contender{name: "sluice", rows: many, trial: sluice, decisive: c.hasTargets(), check: c.exportTargets})
 		if c.hasTargets() {
-			c.add(contender{name: "worker", rows: many, run: inWorker, decisive: true, check: c.workerTarget})
+			c.addWorker(contender{name: "worker", rows: many, trial: sluice})
 		}
 		c.add(contender{name: "sluice-driver", rows: few, trial: trial{Program: "export", Transfer: "driver"}})
 		if c.streams > 1 {
@@ -60,10 +61,23 @@ func (c *comparison) exportTargets(b *testing.B, got cost) {
 	}
 }
 
-func (c *comparison) workerTarget(b *testing.B, got cost) {
-	if alone, ran := c.costs["sluice"]; ran {
-		atMost(b, "CPU against the engine alone", got.cpuPerMillion()/alone.cpuPerMillion(), 1.15)
+// addWorker takes turns between the engine alone and a real worker, and compares their sums. The speed of shared cores
+// drifts by more than the margin between one case and the next.
+func (c *comparison) addWorker(k contender) {
+	var alone, through float64
+	k.decisive = true
+	k.run = func(b *testing.B, t trial) cost {
+		alone += inChild(b, t).CPUSeconds
+		require.NoError(b, os.RemoveAll(t.Lake))
+		got := inWorker(b, t)
+		through += got.CPUSeconds
+		return got
 	}
+	k.check = func(b *testing.B, _ cost) {
+		b.ReportMetric(through/alone, "x-engine-CPU")
+		atMost(b, "CPU against the engine alone", through/alone, 1.15)
+	}
+	c.add(k)
 }
 
 func BenchmarkLoad(b *testing.B) {

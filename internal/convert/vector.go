@@ -144,8 +144,8 @@ func keepsTexts(to schema.Target) func(*schema.Vector) bool {
 
 // eachValue reports whether all the texts or bytes of a vector pass a test.
 func eachValue(v *schema.Vector, passes func([]byte) bool) bool {
-	for value, rest := []byte(nil), v.Data; len(rest) > 0; {
-		if value, rest = schema.Cut(rest); !passes(value) {
+	for value := range v.Short {
+		if !passes(value) {
 			return false
 		}
 	}

@@ -48,8 +48,8 @@ var replacement = []byte(string(utf8.RuneError))
 func plainText(v *schema.Vector, _ *buffer, loss *Loss) ([]byte, error) {
 	replaced := func(text []byte) bool { return bytes.Contains(text, replacement) }
 	if replaced(v.Data) {
-		for value, rest := []byte(nil), v.Data; len(rest) > 0; {
-			if value, rest = schema.Cut(rest); replaced(value) {
+		for value := range v.Short {
+			if replaced(value) {
 				loss.Replaced++
 			}
 		}

@@ -78,6 +78,16 @@ func Cut(data []byte) (value, rest []byte) {
 	return data[4:end], data[end:]
 }
 
+// Short yields the texts or bytes that are in Data.
+func (v *Vector) Short(yield func(value []byte) bool) {
+	for data := v.Data; len(data) > 0; {
+		value, rest := Cut(data)
+		if data = rest; !yield(value) {
+			return
+		}
+	}
+}
+
 // Reset empties the vector and keeps its memory.
 func (v *Vector) Reset() {
 	v.Present, v.Ints, v.High, v.Data, v.Long = v.Present[:0], v.Ints[:0], v.High[:0], v.Data[:0], nil

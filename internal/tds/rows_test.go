@@ -28,10 +28,11 @@ type transport struct {
 // decode reads an answer to its end, or to its error.
 func decode(answer io.Reader) (rows [][]schema.Value, _ error) {
 	result, err := tds.NewConn(transport{answer, io.Discard}, packetSize).Query(context.Background(), "SELECT")
-	defer result.Close()
 	if err != nil {
+		result.Close()
 		return nil, err
 	}
+	defer result.Close()
 	for batch := schema.NewBatch(result.Columns()); ; {
 		if err := result.Read(batch); err != nil || batch.Rows == 0 {
 			return rows, err
