@@ -9,6 +9,7 @@ import (
 	"hash"
 	"io"
 	"math"
+	"runtime"
 	"strings"
 
 	"sluice/internal/engine"
@@ -18,6 +19,9 @@ import (
 	"sluice/internal/parquet"
 	"sluice/internal/schema"
 )
+
+// collectEvery is a second or so of writing, beside which a collection costs little.
+const collectEvery = 128 << 20
 
 // lakeError marks a failure of the lake, which may pass, apart from a value that cannot be stored, which will not.
 type lakeError struct{ error }
@@ -40,14 +44,15 @@ type roller struct {
 	meter  *engine.Meter
 	prefix string
 
-	batch  *schema.Batch
-	route  job.Route
-	rows   int64
-	files  []manifest.File // the finished ones
-	losses parquet.Losses
+	batch     *schema.Batch
+	route     job.Route
+	rows      int64
+	files     []manifest.File // the finished ones
+	losses    parquet.Losses
+	collected int64 // the bytes written at the last collection
 
 	file   manifest.File
-	stager lake.Stager
+	stager lake.Stager        // nil between files
 	stop   context.CancelFunc // ends the stager's uploads
 	sum    hash.Hash
 	writer *parquet.Writer
@@ -69,7 +74,7 @@ func (r *roller) limitBatch(rows int64) {
 
 // write takes the rows of the batch.
 func (r *roller) write() error {
-	if r.writer == nil {
+	if r.stager == nil {
 		if err := r.begin(); err != nil {
 			return err
 		}
@@ -79,6 +84,11 @@ func (r *roller) write() error {
 	}
 	r.file.Rows, r.rows = r.file.Rows+int64(r.batch.Rows), r.rows+int64(r.batch.Rows)
 	r.meter.Rows.Store(r.rows)
+	// A stream makes little garbage, mostly in its uploads, and the collector would let that lie until it had doubled the heap.
+	if written := r.meter.Bytes.Load(); written-r.collected >= collectEvery {
+		r.collected = written
+		runtime.GC()
+	}
 	if r.writer.Full() || r.file.Rows == r.run.FileRows {
 		r.limitBatch(0)
 		return r.end()
@@ -121,6 +131,10 @@ func (r *roller) begin() (err error) {
 	if err := r.stage(); err != nil {
 		return err
 	}
+	if r.writer != nil {
+		r.writer.Restart(r)
+		return nil
+	}
 	options := parquet.Options{Timestamps: r.head.Definition.Timestamps, Compression: r.run.Compression, Target: r.run.FileBytes}
 	r.writer, err = parquet.NewWriter(r, r.head.Schema, options)
 	return err
@@ -136,7 +150,7 @@ func (r *roller) Write(p []byte) (int, error) {
 
 // end finishes the open file, if there is one.
 func (r *roller) end() error {
-	if r.writer == nil {
+	if r.stager == nil {
 		return nil
 	}
 	losses, err := r.writer.Close()
@@ -155,7 +169,7 @@ func (r *roller) seal() error {
 	r.stop()
 	r.file.Bytes, r.file.Staging, r.file.SHA256 = staged.Size, staged.Token, hex.EncodeToString(r.sum.Sum(nil))
 	r.files = append(r.files, r.file)
-	r.writer, r.stager = nil, nil
+	r.stager = nil
 	return nil
 }
 

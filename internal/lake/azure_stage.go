@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
@@ -24,6 +25,22 @@ const (
 )
 
 func blockSize(index int) int { return firstBlockSize << (index / blocksPerDoubling) }
+
+// spareBlocks passes the buffers of one file on to the next.
+var spareBlocks = sync.Pool{New: func() any { return new([firstBlockSize]byte) }}
+
+func newBlock(size int) []byte {
+	if size == firstBlockSize {
+		return spareBlocks.Get().(*[firstBlockSize]byte)[:0]
+	}
+	return make([]byte, 0, size)
+}
+
+func recycle(block []byte) {
+	if cap(block) == firstBlockSize {
+		spareBlocks.Put((*[firstBlockSize]byte)(block[:firstBlockSize]))
+	}
+}
 
 // blockSet names the uncommitted blocks of one attempt. As text it is the token.
 type blockSet struct {
@@ -85,7 +102,7 @@ func (s *azureStager) Write(p []byte) (int, error) {
 	for written < len(p) && s.err == nil {
 		size := blockSize(s.blocks.count)
 		if cap(s.filling) < size {
-			s.filling = make([]byte, 0, size)
+			s.filling = newBlock(size)
 		}
 		n := min(len(p)-written, size-len(s.filling))
 		s.filling = append(s.filling, p[written:written+n]...)
@@ -134,6 +151,10 @@ func (s *azureStager) Finish() (Staged, error) {
 	}
 	if len(s.filling) > 0 {
 		s.send()
+	}
+	if s.wait(); s.err == nil { // a request that has failed may still be reading its buffer
+		recycle(s.filling)
+		recycle(s.sending)
 	}
 	s.release()
 	if s.err != nil {

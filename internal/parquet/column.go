@@ -82,7 +82,10 @@ func newColumnWriter(c schema.Column, timestamps string, shop *workshop) (*colum
 }
 
 func (w *columnWriter) beginChunk() {
-	w.chunk = &builtChunk{element: &w.element, bounded: w.bounded}
+	last := w.chunk
+	if w.chunk = (&builtChunk{element: &w.element, bounded: w.bounded}); last != nil { // the next is likely to be much the same
+		w.chunk.pages, w.chunk.bodies.blocks = make([]builtPage, 0, len(last.pages)*9/8+1), make([]*block, 0, len(last.bodies.blocks)*9/8+1)
+	}
 	if w.indexing = w.glossary != nil; w.indexing {
 		w.glossary.reset()
 	}

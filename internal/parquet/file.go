@@ -3,7 +3,6 @@ package parquet
 import (
 	"bufio"
 	"bytes"
-	"io"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -22,6 +21,7 @@ type fileWriter struct {
 	codec   format.CompressionCodec
 	indexes []pageIndex // of every chunk, in the file's order
 
+	header  format.PageHeader // here, as the encoder would have each one allocated
 	encoded bytes.Buffer
 	encoder *thrift.Encoder
 }
@@ -29,8 +29,8 @@ type fileWriter struct {
 // pageIndex is the encoded bounds and places of a chunk's pages, by which Spark and others skip them.
 type pageIndex struct{ bounds, places []byte }
 
-func newFileWriter(out io.Writer, codec format.CompressionCodec, columns []*columnWriter) *fileWriter {
-	f := &fileWriter{out: bufio.NewWriterSize(out, 256<<10), codec: codec}
+func newFileWriter(out *bufio.Writer, codec format.CompressionCodec, columns []*columnWriter) *fileWriter {
+	f := &fileWriter{out: out, codec: codec}
 	f.encoder = thrift.NewEncoder(new(thrift.CompactProtocol).NewWriter(&f.encoded))
 	f.footer = format.FileMetaData{Version: 1, CreatedBy: createdBy, RowGroups: []format.RowGroup{}}
 	f.footer.Schema = []format.SchemaElement{{Name: "schema", NumChildren: thrift.New(int32(len(columns)))}}
@@ -86,7 +86,7 @@ func (f *fileWriter) writeChunk(chunk *builtChunk, freed func(int64)) (format.Co
 		}
 	}
 	meta.DataPageOffset = f.offset
-	var places format.OffsetIndex
+	places := format.OffsetIndex{PageLocations: make([]format.PageLocation, 0, len(chunk.pages))}
 	for i := range chunk.pages {
 		page, start := &chunk.pages[i], f.offset
 		if err := f.writePage(format.DataPage, page, &chunk.bodies, &meta); err != nil {
@@ -101,7 +101,8 @@ func (f *fileWriter) writeChunk(chunk *builtChunk, freed func(int64)) (format.Co
 }
 
 func (f *fileWriter) writePage(kind format.PageType, page *builtPage, body *rope, meta *format.ColumnMetaData) error {
-	h := format.PageHeader{Type: kind, UncompressedPageSize: int32(page.size), CompressedPageSize: int32(page.stored), CRC: int32(page.crc)}
+	h := &f.header
+	*h = format.PageHeader{Type: kind, UncompressedPageSize: int32(page.size), CompressedPageSize: int32(page.stored), CRC: int32(page.crc)}
 	if kind == format.DictionaryPage {
 		h.DictionaryPageHeader = thrift.New(format.DictionaryPageHeader{NumValues: int32(page.rows), Encoding: page.encoding})
 	} else {
@@ -110,7 +111,7 @@ func (f *fileWriter) writePage(kind format.PageType, page *builtPage, body *rope
 			Statistics: format.Statistics{NullCount: int64(page.nulls)},
 		})
 	}
-	header, err := encodeThrift(f, &h)
+	header, err := encodeThrift(f, h)
 	if err != nil {
 		return err
 	}

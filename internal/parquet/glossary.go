@@ -21,7 +21,8 @@ type glossary struct {
 }
 
 func newGlossary(width, pageBytes int) *glossary {
-	return &glossary{width: width, maxBytes: pageBytes / 2, slots: make([]uint16, 1<<(bits.Len(uint(pageBytes/16))-1))}
+	slots := 1 << (bits.Len(uint(pageBytes/16)) - 1)
+	return &glossary{width: width, maxBytes: pageBytes / 2, slots: make([]uint16, slots), keys: make([]uint64, 0, slots/2), data: make([]byte, 0, width*slots/2)}
 }
 
 func (g *glossary) reset() {

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"bufio"
 	"io"
 	"sync/atomic"
 
@@ -32,6 +33,7 @@ type Options struct {
 type Writer struct {
 	columns []*columnWriter
 	shop    workshop
+	buffer  *bufio.Writer
 	file    *fileWriter
 	target  int64
 
@@ -59,8 +61,18 @@ func NewWriter(out io.Writer, columns schema.Schema, options Options) (w *Writer
 		}
 		w.columns = append(w.columns, column)
 	}
-	w.file = newFileWriter(out, w.shop.codec, w.columns)
+	w.buffer = bufio.NewWriterSize(nil, 256<<10)
+	w.Restart(out)
 	return w, nil
+}
+
+// Restart begins another file after Close, in the same memory.
+func (w *Writer) Restart(out io.Writer) {
+	w.buffer.Reset(out)
+	w.file, w.groups, w.size = newFileWriter(w.buffer, w.shop.codec, w.columns), 0, 0
+	for _, column := range w.columns {
+		column.loss = Loss{}
+	}
 }
 
 // Write adds rows. It keeps nothing of the batch.

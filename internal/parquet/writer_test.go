@@ -321,6 +321,25 @@ func TestFullComesNearTheTarget(t *testing.T) {
 	}
 }
 
+func TestARestartedWriterOwesNothingToTheFileBefore(t *testing.T) {
+	columns, options := schema.Schema{column(t, "s", "nvarchar", 9)}, parquet.Options{Target: 1 << 20}
+	fresh, _ := writeBytes(t, columns, options, 50, func(int) []schema.Value { return []schema.Value{{Text: "b"}} })
+	var first, second bytes.Buffer
+	w, err := parquet.NewWriter(&first, columns, options)
+	require.NoError(t, err)
+	var losses parquet.Losses
+	for _, text := range []string{"\ufffd", "b"} {
+		for range 50 {
+			require.NoError(t, w.Write(oneRow(columns, schema.Value{Text: text})))
+		}
+		losses, err = w.Close()
+		require.NoError(t, err)
+		w.Restart(&second)
+	}
+	assert.Empty(t, losses)
+	assert.Equal(t, fresh, second.Bytes())
+}
+
 type fullDisk struct{}
 
 var errFull = errors.New("disk full")
