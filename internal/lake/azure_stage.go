@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
@@ -26,19 +25,27 @@ const (
 
 func blockSize(index int) int { return firstBlockSize << (index / blocksPerDoubling) }
 
-// spareBlocks passes the buffers of one file on to the next.
-var spareBlocks = sync.Pool{New: func() any { return new([firstBlockSize]byte) }}
+// spareBlocks passes the two buffers of one file on to the next. A sync.Pool would keep one back on the last file's core.
+var spareBlocks = make(chan []byte, 2)
 
 func newBlock(size int) []byte {
-	if size == firstBlockSize {
-		return spareBlocks.Get().(*[firstBlockSize]byte)[:0]
+	select {
+	case block := <-spareBlocks:
+		if cap(block) == size {
+			return block
+		}
+	default:
 	}
 	return make([]byte, 0, size)
 }
 
 func recycle(block []byte) {
-	if cap(block) == firstBlockSize {
-		spareBlocks.Put((*[firstBlockSize]byte)(block[:firstBlockSize]))
+	if cap(block) != firstBlockSize {
+		return
+	}
+	select {
+	case spareBlocks <- block[:0]:
+	default:
 	}
 }
 
