@@ -57,8 +57,9 @@ func randomColumns(r *rig, random *rand.Rand) (columns []randomColumn) {
 			return pick("-+", 1) + "0" + pick(digits, whole) + strings.TrimSuffix("."+pick(digits, fraction), ".")
 		}
 	}
+	mostDigits := map[bool]int{true: 37, false: 38}[r.babelfish()] // which overruns a buffer when any client bulk-copies 38
 	for _, size := range [][2]int{{1, 0}, {9, 2}, {10, 9}, {18, 4}, {19, 0}, {20, 10}, {28, 5}, {29, 1}, {38, 0}, {38, 20}} {
-		add(fmt.Sprintf("decimal(%d,%d)", size[0], size[1]), number(size[0]-size[1], size[1]))
+		add(fmt.Sprintf("decimal(%d,%d)", size[0], size[1]), number(min(size[0], mostDigits)-size[1], size[1]))
 	}
 	add("money", number(14, 4))
 	add("smallmoney", number(5, 4))

@@ -30,7 +30,7 @@ func bulkSample() (columns schema.Schema, rows [][]schema.Value) {
 		{schema.Column{Type: "bigint"}, values{{Int: math.MinInt64}, {Int: math.MaxInt64}}},
 		{schema.Column{Type: "real"}, values{{Float: -0.375}, {Float: math.MaxFloat32}}},
 		{schema.Column{Type: "float"}, values{{Float: -0.1}, {Float: math.MaxFloat64}}},
-		{schema.Column{Type: "decimal", Precision: 38, Scale: 4}, values{{High: -1, Int: -5}, {High: 1 << 62, Int: 12345}}},
+		{schema.Column{Type: "decimal", Precision: 38, Scale: 4}, values{{High: -1, Int: -5}, {High: 1 << 58, Int: 12345}}},
 		{schema.Column{Type: "uniqueidentifier"}, values{{Text: "00112233-4455-6677-8899-aabbccddeeff"}, {Text: "f0e1d2c3-b4a5-9687-7869-5a4b3c2d1e0f"}}},
 		{schema.Column{Type: "nvarchar", Length: 20}, values{{}, {Text: "Größe 東京 𝄞"}}},
 		{schema.Column{Type: "nvarchar", Length: schema.Max}, values{{}, {Text: long}}},
