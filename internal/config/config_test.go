@@ -237,3 +237,17 @@ func TestRawSQL(t *testing.T) {
 		t.Errorf("raw_sql: no gives %v", err)
 	}
 }
+
+func TestTransfer(t *testing.T) {
+	load := func(line string) (*config.Config, error) {
+		return config.LoadFile(write(t, t.TempDir(), "warehouses:\n  w:\n    dsn: server=db\n    "+line+"\n"))
+	}
+	for line, driverOnly := range map[string]bool{"": false, "transfer: auto": false, "transfer: driver": true, "transfer: Driver": true} {
+		if c, err := load(line); err != nil || c.Warehouses["w"].DriverOnly != driverOnly {
+			t.Errorf("%q gives %+v, %v", line, c, err)
+		}
+	}
+	if _, err := load("transfer: columnar"); err == nil || !strings.Contains(err.Error(), "transfer: must be auto or driver") {
+		t.Errorf("transfer: columnar gives %v", err)
+	}
+}
